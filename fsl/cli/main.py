@@ -1,0 +1,62 @@
+"""The `medfsl` command. It imports little, so that help and simple mistakes get an answer at once."""
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+
+from fsl import __version__
+from fsl.cli.help import help_text
+from fsl.errors import UserError, suggestion
+
+# A command is the function of its name in the module given.
+COMMANDS = {
+    "train": ("fsl.cli.runs", "train a model, keep the best on validation data, and test it"),
+    "evaluate": ("fsl.cli.runs", "test a checkpoint, on its own data set or another"),
+}
+MISTAKE, FAILURE, INTERRUPTED = 2, 1, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if not arguments or {"-h", "--help"} & set(arguments) or arguments[0] == "help":
+        print(help_text({name: description for name, (_, description) in COMMANDS.items()}))
+        return 0
+    if "--version" in arguments:
+        print(f"medfsl {__version__}")
+        return 0
+    command, *rest = arguments
+    try:
+        if command not in COMMANDS:
+            raise UserError(f"{command} is not a command.{suggestion(command, COMMANDS)} See medfsl --help.")
+        with _notes_on_stderr():
+            return getattr(import_module(COMMANDS[command][0]), command)(rest)
+    except UserError as error:
+        return _stop(f"Error: {error}", MISTAKE)
+    except OSError as error:
+        if error.filename is None:
+            raise
+        return _stop(f"Error: {error.filename}: {error.strerror or error}. Put that right and run again.", FAILURE)
+    except KeyboardInterrupt:
+        return _stop("Interrupted. No file was left half written.", INTERRUPTED)
+
+
+def _stop(message: str, status: int) -> int:
+    print(message, file=sys.stderr)
+    return status
+
+
+@contextmanager
+def _notes_on_stderr() -> Iterator[None]:
+    log, handler = logging.getLogger("fsl"), logging.StreamHandler()
+    level, propagate = log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+        log.propagate = propagate

@@ -1,0 +1,58 @@
+"""The short table that ends a run."""
+
+from pathlib import Path
+from typing import Any
+
+MOST_CLASSES_SHOWN = 12
+
+
+def summary(results: dict[str, Any], folder: Path) -> str:
+    config = results["config"]
+    sources = [name for name in results["trained_on"] if name != config["data"]["name"]]
+    trained = f", trained on {' and '.join(sources)}" if sources else ""
+    stage = "test" if config["stage"] == "test" else "validation"
+    lines = [
+        f"{config['model']['name']} ({config['backbone']['name']}, {config['image_size']} px{trained}) "
+        f"on {config['data']['name']}",
+        f"{results['way']}-way {results['shot']}-shot, query={results['query']}, "
+        f"{results['episodes']} {stage} episodes",
+        "",
+        _row("%", "mean", "std", "ci95", "ci95_groups"),
+        _metric("accuracy", results["accuracy"]),
+        _metric("AUC", results["auc"]),
+        "",
+        f"recall       {_recall(results['per_class_recall'])}",
+        "ci95         how far the mean could move with other episodes of these same images",
+        f"ci95_groups  {_meaning_of_ci95_groups(results)}",
+        "",
+        f"Results are in {folder}",
+    ]
+    return "\n".join(lines)
+
+
+def _row(name: str, mean: str, std: str, ci95: str, ci95_groups: str) -> str:
+    return f"{name:<10}{mean:>7}{std:>7}{ci95:>7}{ci95_groups:>14}".rstrip()
+
+
+def _percent(value: float | None, sign: str = "") -> str:
+    return "n/a" if value is None else f"{sign}{100 * value:.1f}"
+
+
+def _metric(name: str, values: dict[str, float | None]) -> str:
+    over_groups = _percent(values["ci95_groups"], "±") if "ci95_groups" in values else ""
+    return _row(name, _percent(values["mean"]), _percent(values["std"]), _percent(values["ci95"], "±"), over_groups)
+
+
+def _recall(recall: dict[str, float | None]) -> str:
+    measured = {name: value for name, value in recall.items() if value is not None}
+    if len(measured) <= MOST_CLASSES_SHOWN:
+        return ", ".join(f"{name}: {_percent(value)}" for name, value in measured.items())
+    worst, *_, best = sorted(measured, key=measured.__getitem__)
+    return f"from {_percent(measured[worst])} ({worst}) to {_percent(measured[best])} ({best})"
+
+
+def _meaning_of_ci95_groups(results: dict[str, Any]) -> str:
+    if results["why_no_ci95_groups"]:
+        return f"can't be estimated: {results['why_no_ci95_groups']}"
+    units = "lesions or patients" if results["data"]["has_groups"] else "images (the data names no patients)"
+    return f"how far it could move with new {units}: quote this one"

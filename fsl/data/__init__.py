@@ -1,0 +1,1 @@
+"""Catalogs of images, their splits, and the episodes drawn from them."""

@@ -1,0 +1,39 @@
+"""What an evaluation is: which images are tested, in episodes of what shape."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fsl.errors import require_choice, require_count, require_flag
+
+MOST_EPISODES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The fields are the config keys of the same names; the class lists and `split_seed` are under `data.`."""
+
+    classes: Literal["novel", "all"] = "all"
+    split: Literal["official", "random"] = "official"
+    stage: Literal["test", "val"] = "test"
+    way: int | Literal["all"] = "all"
+    shot: int = 5
+    query: int | Literal["auto"] = "auto"
+    episodes: int = 2000
+    seed: int = 0
+    group_disjoint: bool = True
+    train_classes: tuple[str, ...] | None = None
+    val_classes: tuple[str, ...] | None = None
+    test_classes: tuple[str, ...] | None = None
+    split_seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_choice("classes", self.classes, ("novel", "all"))
+        require_choice("split", self.split, ("official", "random"))
+        require_choice("stage", self.stage, ("test", "val"))
+        require_count("way", self.way, least=2, or_word="all")
+        require_count("shot", self.shot)
+        require_count("query", self.query, or_word="auto")
+        require_count("episodes", self.episodes, most=MOST_EPISODES)
+        require_count("seed", self.seed, least=0, most=2**32 - 1)
+        require_count("data.split_seed", self.split_seed, least=0)
+        require_flag("group_disjoint", self.group_disjoint)

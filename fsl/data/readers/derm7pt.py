@@ -1,0 +1,82 @@
+"""Derm7pt, the seven-point checklist data set: a clinical and a dermoscopic image of each case."""
+
+from pathlib import Path
+
+from fsl.data.catalog import READERS, SPLITS, Catalog
+from fsl.data.folders import ImageFinder, Layout, find
+from fsl.data.listing import Listing
+from fsl.data.sources import FileSource
+from fsl.data.tables import read_table
+from fsl.errors import UserError, require_choice, require_count
+
+TRAIN_CLASSES = (
+    "clark nevus",
+    "melanoma (less than 0.76 mm)",
+    "reed or spitz nevus",
+    "melanoma (in situ)",
+    "melanoma (0.76 to 1.5 mm)",
+    "seborrheic keratosis",
+    "basal cell carcinoma",
+    "dermal nevus",
+    "vascular lesion",
+    "blue nevus",
+    "melanoma (more than 1.5 mm)",
+    "lentigo",
+    "dermatofibroma",
+)
+TEST_CLASSES = (
+    "congenital nevus",
+    "melanosis",
+    "combined nevus",
+    "miscellaneous",
+    "recurrent nevus",
+    "melanoma metastasis",
+)
+# The paper has 13 + 6 classes of the 20 diagnoses. We take the one left over to be this, which has a single case.
+UNUSED_CLASS = "melanoma"
+MODALITIES = {"derm": ["derm"], "clinic": ["clinic"], "both": ["derm", "clinic"]}
+INDEX_FILES = ("train_indexes.csv", "valid_indexes.csv", "test_indexes.csv")
+
+LAYOUT = Layout(
+    "Derm7pt",
+    "https://derm.cs.sfu.ca (it asks you to register)",
+    ("release_v0/meta/meta.csv", "release_v0/images/NEL/NEL025.JPG ..."),
+)
+
+
+@READERS.register("derm7pt")
+def read_derm7pt(root: str | Path, modality: str = "derm", border: int = 25) -> Catalog:
+    require_choice("data.modality", modality, MODALITIES)
+    require_count("data.border", border, least=0)
+    root = LAYOUT.root(root)
+    meta = LAYOUT.require(root, "meta", depth=3)
+    listing = Listing(ImageFinder(root, LAYOUT.require(meta.parent, "images", depth=1)))
+    cases = read_table(LAYOUT.require(meta, "meta.csv", depth=1), ["case_num", "diagnosis", *MODALITIES[modality]])
+
+    for (place, cells), split in zip(cases, _official_splits(meta, len(cases)), strict=True):
+        diagnosis = " ".join(cells["diagnosis"].lower().split())
+        if diagnosis not in (*TRAIN_CLASSES, *TEST_CLASSES, UNUSED_CLASS):
+            listing.problems.append(f"{place}: '{cells['diagnosis']}' is not one of Derm7pt's diagnoses")
+        elif not cells["case_num"]:
+            listing.problems.append(f"{place}: no case_num")
+        elif diagnosis != UNUSED_CLASS:
+            for column in MODALITIES[modality]:
+                listing.add(place, cells[column], diagnosis, cells["case_num"], split)
+    return Catalog.of(FileSource(root, border), listing.entries, TRAIN_CLASSES, TEST_CLASSES, listing.problems)
+
+
+def _official_splits(meta: Path, cases: int) -> list[str]:
+    """The split of each row of meta.csv; all are empty when the index files are absent."""
+    files = {
+        split: path for split, name in zip(SPLITS, INDEX_FILES, strict=True) if (path := find(meta, name, depth=1))
+    }
+    if not files:
+        return [""] * cases
+    listed = [(row.cells["indexes"], split) for split, path in files.items() for row in read_table(path, ["indexes"])]
+    splits = dict(listed)
+    if len(listed) != cases or splits.keys() != {str(row) for row in range(cases)}:
+        raise UserError(
+            f"{', '.join(INDEX_FILES)} in {meta} must between them list each of meta.csv's {cases} rows once, counting "
+            "from 0. Restore the original files, or remove all three to use a seeded split."
+        )
+    return [splits[str(row)] for row in range(cases)]

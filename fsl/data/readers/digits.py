@@ -1,0 +1,18 @@
+"""The 1,797 handwritten digits that ship with scikit-learn: real images with no download."""
+
+import numpy as np
+
+from fsl.data.catalog import READERS, Catalog, Entry
+from fsl.data.sources import ArraySource
+
+DARKEST_INK = 16
+
+
+@READERS.register("digits")
+def read_digits() -> Catalog:
+    from sklearn.datasets import load_digits  # Takes a second to import, which other data sets need not pay.
+
+    digits = load_digits()
+    images = np.round(digits.images * 255 / DARKEST_INK).astype(np.uint8)
+    entries = (Entry(f"all/{index}", str(label)) for index, label in enumerate(digits.target))
+    return Catalog.of(ArraySource({"all": images}), entries)

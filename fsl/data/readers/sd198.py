@@ -1,0 +1,76 @@
+"""SD-198: clinical photographs of 198 skin diseases, with no patient ids."""
+
+from collections import Counter
+from pathlib import Path
+
+from fsl.data.catalog import READERS, Catalog
+from fsl.data.folders import ImageFinder, Layout
+from fsl.data.listing import Listing
+from fsl.data.sources import FileSource
+from fsl.data.tables import read_text
+from fsl.errors import UserError
+
+# The paper's "20 largest" is a 42-way tie at 60 images, so these are the base classes of the SCAN benchmark.
+TRAIN_CLASSES = (
+    "Actinic_solar_Damage(Actinic_Keratosis)",
+    "Actinic_solar_Damage(Pigmentation)",
+    "Alopecia_Areata",
+    "Basal_Cell_Carcinoma",
+    "Compound_Nevus",
+    "Cutaneous_Horn",
+    "Dermatofibroma",
+    "Dysplastic_Nevus",
+    "Eczema",
+    "Epidermoid_Cyst",
+    "Inverse_Psoriasis",
+    "Malignant_Melanoma",
+    "Nevus_Incipiens",
+    "Onychomycosis",
+    "Perioral_Dermatitis",
+    "Psoriasis",
+    "Rhinophyma",
+    "Sebaceous_Gland_Hyperplasia",
+    "Seborrheic_Keratosis",
+    "Stasis_Edema",
+)
+TEST_CLASSES_HAVE_FEWER_THAN = 20
+
+LAYOUT = Layout(
+    "SD-198",
+    "its authors (Sun, Yang, Sun and Wang, ECCV 2016; doi:10.1007/978-3-319-46466-4_13)",
+    ("sd-198/classes.txt", "sd-198/images.txt", "sd-198/image_class_labels.txt", "sd-198/images/<class>/<file>"),
+)
+
+
+@READERS.register("sd198")
+def read_sd198(root: str | Path) -> Catalog:
+    root = LAYOUT.root(root)
+    label_file = LAYOUT.require(root, "image_class_labels.txt", depth=3)
+    top = label_file.parent
+    class_names = _numbered_lines(LAYOUT.require(top, "classes.txt", depth=1))
+    images = _numbered_lines(LAYOUT.require(top, "images.txt", depth=1))
+    class_numbers = _numbered_lines(label_file)
+
+    listing = Listing(ImageFinder(root, LAYOUT.require(top, "images", depth=1)))
+    for number, image in images.items():
+        listing.add(f"images.txt, image {number}", image, class_names.get(class_numbers.get(number, ""), ""))
+    for number in sorted(class_numbers.keys() - images.keys()):
+        listing.problems.append(f"{label_file.name}, image {number}: not in images.txt")
+
+    sizes = Counter(class_names.get(number) for number in class_numbers.values())
+    rare = [name for name in class_names.values() if 0 < sizes[name] < TEST_CLASSES_HAVE_FEWER_THAN]
+    test_classes = [name for name in rare if name not in TRAIN_CLASSES]
+    return Catalog.of(FileSource(root), listing.entries, TRAIN_CLASSES, test_classes, listing.problems)
+
+
+def _numbered_lines(path: Path) -> dict[str, str]:
+    """Lines such as `3 Acne_Vulgaris`, by their number."""
+    values: dict[str, str] = {}
+    for line_number, line in enumerate(read_text(path).splitlines(), start=1):
+        match line.strip().split(maxsplit=1):
+            case []:
+                continue
+            case [number, value] if number.isdecimal() and values.setdefault(number, value) == value:
+                continue
+        raise UserError(f"{path} line {line_number} should be a new number, a space and a value. Restore the original.")
+    return values

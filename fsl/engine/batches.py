@@ -1,0 +1,112 @@
+"""What the data module hands to Lightning. Plain iterables: a look-up in the cache is too quick to need workers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fsl.data.catalog import Catalog
+from fsl.data.decoded import DecodedImages
+from fsl.data.episodes import Episodes, EpisodeSampler
+from fsl.data.randomness import stream
+from fsl.engine.augment import draw_warps
+from fsl.engine.settings import Training
+from fsl.evaluation.scores import Scores
+
+IMAGES_A_BATCH = 20_000
+
+
+class TrainingBatch(NamedTuple):
+    """B episodes, each with its N supports ahead of its Q queries."""
+
+    pixels: Tensor  # [B, N + Q, S, S, 3], bytes
+    warps: Tensor  # [B, N + Q, 2, 2]
+    support_labels: Tensor  # [B, N]
+    query_labels: Tensor  # [B, Q]
+    n_classes: int
+
+
+class IndexBatch(NamedTuple):
+    """B episodes, as positions among features that were computed once."""
+
+    indices: Tensor  # [B]
+    support: Tensor  # [B, N]
+    support_labels: Tensor  # [B, N]
+    query: Tensor  # [B, Q]
+    n_classes: int
+
+    @classmethod
+    def of(cls, episodes: Episodes) -> "IndexBatch":
+        arrays = (episodes.indices, episodes.support, episodes.support_labels, episodes.query)
+        indices, support, support_labels, query = map(torch.from_numpy, arrays)
+        return cls(indices, support, support_labels, query, episodes.classes.shape[1])
+
+
+@dataclass
+class TrainingBatches:
+    """The steps of whichever epoch the Trainer is in. It asks, because Lightning tells no custom sampler the epoch."""
+
+    episode_sampler: EpisodeSampler
+    images: DecodedImages
+    training: Training
+    current_epoch: Callable[[], int]
+
+    def __len__(self) -> int:
+        return -(-len(self._indices()) // self.training.batch_size)
+
+    def __iter__(self) -> Iterator[TrainingBatch]:
+        indices, step = self._indices(), self.training.batch_size
+        for start in range(0, len(indices), step):
+            yield self.batch(indices[start : start + step])
+
+    def batch(self, indices: Sequence[int]) -> TrainingBatch:
+        episodes = self.episode_sampler.draw(indices)
+        rows = np.hstack([episodes.support, episodes.query])
+        pixels = torch.from_numpy(self.images[rows.ravel()]).unflatten(0, rows.shape)
+        warps = [
+            draw_warps(rows.shape[1], self.training.augment, stream(self.episode_sampler.seed, "augment", index))
+            for index in indices
+        ]
+        labels = torch.from_numpy(episodes.support_labels), torch.from_numpy(episodes.query_labels)
+        return TrainingBatch(pixels, torch.stack(warps), *labels, self.episode_sampler.way)
+
+    def _indices(self) -> range:
+        start = self.current_epoch() * self.training.episodes_an_epoch
+        stop = start + self.training.episodes_an_epoch
+        # A user's own Trainer may ask for epochs beyond `train.episodes`; those are whole.
+        return range(start, min(stop, self.training.episodes) if start < self.training.episodes else stop)
+
+
+class EvaluationBatches:
+    """A fixed list of episodes, and `rows`: the catalog rows that they use, each to be embedded once."""
+
+    def __init__(self, catalog: Catalog, sampler: EpisodeSampler, count: int) -> None:
+        self.catalog, self.episode_sampler = catalog, sampler
+        self.rows, self.episodes = sampler.draw(range(count)).compact()
+        self.batch_size = max(1, IMAGES_A_BATCH // (self.episodes.support.shape[1] + self.episodes.query.shape[1]))
+
+    def __len__(self) -> int:
+        return -(-len(self.episodes.indices) // self.batch_size)
+
+    def __iter__(self) -> Iterator[IndexBatch]:
+        for start in range(0, len(self.episodes.indices), self.batch_size):
+            yield IndexBatch.of(self.episodes.select(slice(start, start + self.batch_size)))
+
+    def with_scores(self, indices: Tensor, scores: Tensor) -> Scores:
+        """Join scores [E, Q, C] to the episodes that `indices` [E] name."""
+        used, episodes = self.episodes.select(indices.numpy()).compact()
+        return Scores(
+            scores=scores.numpy(),
+            query_labels=episodes.query_labels,
+            support_labels=episodes.support_labels,
+            query=episodes.query,
+            support=episodes.support,
+            classes=episodes.classes,
+            episodes=episodes.indices,
+            class_names=np.array(self.episode_sampler.class_names),
+            image_ids=np.array(self.catalog.column("id", self.rows[used])),
+            image_groups=np.array(self.catalog.column("group", self.rows[used])),
+        )

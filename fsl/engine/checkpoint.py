@@ -1,0 +1,58 @@
+"""The checkpoint format: tensors and plain values only, so that loading one never runs code."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from fsl.errors import UserError
+from fsl.registry import Spec
+from fsl.storage.atomic import atomic_write
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.ckpt"
+REQUIRED = {"format_version": int, "head": dict, "backbone": dict, "image_size": int, "state_dict": dict}
+
+Checkpoint = dict[str, Any]
+
+
+def describe_model(head: Spec, backbone: Spec, image_size: int) -> Checkpoint:
+    """With a `state_dict`, all that it takes to rebuild a model."""
+    return {
+        "format": "medfsl",
+        "format_version": FORMAT_VERSION,
+        "head": {"name": head.name, "kwargs": head.kwargs},
+        "backbone": {"name": backbone.name, "kwargs": backbone.kwargs},
+        "image_size": image_size,
+    }
+
+
+def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    with atomic_write(path) as file:
+        torch.save(checkpoint, file)
+
+
+def checkpoint_file(path: str | Path) -> Path:
+    """A run's folder stands for the model in it."""
+    path = Path(path).expanduser()
+    return path / MODEL_FILE if path.is_dir() else path
+
+
+def read_checkpoint(path: str | Path) -> Checkpoint:
+    path = checkpoint_file(path)
+    remedy = f"Give the path of a {MODEL_FILE} that medfsl train wrote."
+    if not path.is_file():
+        raise UserError(f"There is no checkpoint at {path}. {remedy}")
+    with path.open("rb") as file:
+        try:
+            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
+        except Exception:  # torch raises many kinds of error for a file that is not its own.
+            raise UserError(f"{path} is not a medfsl checkpoint, or it is damaged. {remedy}") from None
+    if not isinstance(checkpoint, dict) or checkpoint.get("format") != "medfsl":
+        raise UserError(f"{path} is a torch file, but not a medfsl checkpoint. {remedy}")
+    if isinstance(version := checkpoint.get("format_version"), int) and version > FORMAT_VERSION:
+        raise UserError(f"{path} was written by a newer medfsl (format {version}). Upgrade medfsl to load it.")
+    whole = all(isinstance(checkpoint.get(key), kind) for key, kind in REQUIRED.items())
+    if not whole or any(checkpoint[part].keys() != {"name", "kwargs"} for part in ("head", "backbone")):
+        raise UserError(f"{path} lacks part of a medfsl checkpoint. {remedy}")
+    return checkpoint

@@ -1,0 +1,79 @@
+"""The LightningDataModule that makes N-way K-shot episodes."""
+
+from functools import cached_property
+
+import numpy as np
+from lightning import LightningDataModule
+
+from fsl.data.catalog import Catalog
+from fsl.data.decoded import DecodedImages
+from fsl.data.images import Resize
+from fsl.data.loading import settle
+from fsl.data.planning import plan_evaluation, plan_training, plan_validation
+from fsl.data.protocol import Protocol
+from fsl.data.splits import partition
+from fsl.engine.batches import EvaluationBatches, TrainingBatches
+from fsl.engine.settings import Training
+from fsl.errors import UserError
+
+
+class EpisodeDataModule(LightningDataModule):
+    """Test episodes by `protocol`, and training and validation episodes if `training` is given.
+
+    Making one checks that the data can give them all. Images are decoded at the size that the Trainer's model asks for.
+    """
+
+    def __init__(self, catalog: Catalog, protocol: Protocol, training: Training | None = None) -> None:
+        super().__init__()
+        self.catalog, self.protocol, self.training = settle(catalog), protocol, training
+        self.partition = partition(self.catalog, protocol)
+        pool = self.partition.test if protocol.stage == "test" else self.partition.val
+        self.test_sampler, test_warnings = plan_evaluation(self.catalog, pool, protocol)
+        self.warnings = [*self.catalog.warnings, *self.partition.warnings, *test_warnings]
+        if training is None:
+            return
+        if protocol.split == "random":
+            raise UserError("split=random tests on every image, which leaves none to train on. Use split=official.")
+        seed, way = training.seed_for(protocol), training.way_for(protocol)
+        self.train_sampler, train_warnings = plan_training(
+            self.catalog, self.partition.train, way, training.shot, training.query, seed
+        )
+        self.val_sampler, val_warnings = plan_validation(self.catalog, self.partition.val, protocol, seed)
+        self.warnings = list(dict.fromkeys([*self.warnings, *train_warnings, *val_warnings]))
+
+    @cached_property
+    def test_batches(self) -> EvaluationBatches:
+        return EvaluationBatches(self.catalog, self.test_sampler, self.protocol.episodes)
+
+    @cached_property
+    def val_batches(self) -> EvaluationBatches:
+        count = self._require_training().validation_episodes
+        return EvaluationBatches(self.catalog, self.val_sampler, count)
+
+    def decode(self, resize: Resize) -> DecodedImages:
+        """Every image that training and the test after it will use, so that a bad one is found before training."""
+        rows = [self.partition.train, self.val_batches.rows, self.test_batches.rows]
+        return DecodedImages(self.catalog, np.unique(np.concatenate(rows)), resize)
+
+    def setup(self, stage: str) -> None:
+        if stage == "fit" and self.trainer is not None:
+            resize = self.trainer.lightning_module.resize
+            assert isinstance(resize, Resize)
+            self._images = self.decode(resize)
+
+    def train_dataloader(self) -> TrainingBatches:
+        return TrainingBatches(self.train_sampler, self._images, self._require_training(), self._current_epoch)
+
+    def val_dataloader(self) -> EvaluationBatches:
+        return self.val_batches
+
+    def test_dataloader(self) -> EvaluationBatches:
+        return self.test_batches
+
+    def _current_epoch(self) -> int:
+        return self.trainer.current_epoch if self.trainer else 0
+
+    def _require_training(self) -> Training:
+        if self.training is None:
+            raise UserError("This data module has test episodes only. Give it training=Training(...).")
+        return self.training

@@ -1,0 +1,88 @@
+"""A few-shot model, a backbone plus a head, as a LightningModule that can be evaluated."""
+
+from typing import Any
+
+import torch
+from lightning import LightningModule
+from torch import Tensor
+
+from fsl.backbones import BACKBONES
+from fsl.data.decoded import DecodedImages
+from fsl.data.images import Resize
+from fsl.engine.batches import EvaluationBatches, IndexBatch
+from fsl.engine.checkpoint import describe_model
+from fsl.engine.features import embed
+from fsl.engine.scoring import score_episodes
+from fsl.errors import UserError
+from fsl.evaluation.metrics import episode_auc
+from fsl.evaluation.scores import Scores
+from fsl.heads import HEADS
+from fsl.progress import progress
+from fsl.registry import Spec
+
+
+class FewShotModel(LightningModule):
+    """Embeds each image of an evaluation once, then scores its episodes in batches. `scores` holds the last one's.
+
+    `head` and `backbone` are registered names, or specs with arguments. `image_size` defaults to the backbone's.
+    """
+
+    def __init__(self, head: str | Spec, backbone: str | Spec, image_size: int | None = None) -> None:
+        super().__init__()
+        self.head_spec, self.backbone_spec = (
+            Spec(each) if isinstance(each, str) else each for each in (head, backbone)
+        )
+        self.head = HEADS.build(self.head_spec)
+        self.backbone = BACKBONES.build(self.backbone_spec)
+        self.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.image_size = self.backbone.image_size if image_size is None else image_size
+        self.scores: Scores | None = None
+        self._features = torch.empty(0)
+        self._scored: list[tuple[Tensor, Tensor]] = []
+
+    @property
+    def resize(self) -> Resize:
+        return Resize(self.image_size, self.backbone.interpolation)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Features [N, D] of images [N, 3, S, S] with values in 0..1."""
+        return self.backbone(images).float()
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(describe_model(self.head_spec, self.backbone_spec, self.image_size))
+
+    def on_test_epoch_start(self) -> None:
+        self._start_evaluation(self.trainer.test_dataloaders)
+
+    def test_step(self, batch: IndexBatch) -> None:
+        self._scored.append((batch.indices.cpu(), score_episodes(self.head, self._features, batch).cpu()))
+
+    def on_test_epoch_end(self) -> None:
+        self._finish_evaluation(self.trainer.test_dataloaders, "test")
+
+    def _start_evaluation(self, batches: Any) -> None:
+        if not isinstance(batches, EvaluationBatches):
+            raise UserError("A medfsl model is evaluated on an EpisodeDataModule. Pass one as datamodule=.")
+        images = DecodedImages(batches.catalog, batches.rows, self.resize)
+        parts = []
+        with (
+            self.trainer.precision_plugin.forward_context(),
+            progress("Embedding", len(batches.rows), "images", leave=self.trainer.testing) as bar,
+        ):
+            for part in embed(self.backbone, images, batches.rows, self.image_size, self.device):
+                parts.append(part)
+                bar.update(len(part))
+        self._features, self._scored = torch.cat(parts).to(self.device), []
+        if not self._features.isfinite().all():
+            raise UserError(
+                "The backbone's features are not finite. If it was trained here, lower train.learning_rate."
+            )
+
+    def _finish_evaluation(self, batches: Any, stage: str) -> None:
+        indices, scores = (torch.cat(parts) for parts in zip(*self._scored, strict=True))
+        self._features, self._scored = torch.empty(0), []
+        if not scores.isfinite().all():
+            raise UserError(f"model={self.head_spec.name} gave scores that are not finite. Check its settings.")
+        self.scores = result = batches.with_scores(indices, scores)
+        auc = episode_auc(result.scores, result.query_labels)
+        self.log_dict({f"{stage}/accuracy": float(result.correct.mean()), f"{stage}/auc": float(auc.mean())})

@@ -1,0 +1,38 @@
+"""What a model was trained on, kept in its checkpoint so that a later test on the same images is noticed."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from fsl.data.catalog import Catalog, Rows
+from fsl.engine.datamodule import EpisodeDataModule
+from fsl.errors import counted, in_a_line
+
+Provenance = list[dict[str, Any]]
+
+
+def record_training(name: str, data: EpisodeDataModule) -> dict[str, Any]:
+    """Images are recorded by 60 bits of their digest, never by name."""
+    rows = data.partition.train
+    classes = sorted(set(data.catalog.column("label", rows)))
+    return {"data": name, "classes": classes, "images": torch.from_numpy(_short_digests(data.catalog, rows))}
+
+
+def leak_warnings(provenance: Provenance, name: str, data: EpisodeDataModule) -> list[str]:
+    warnings = []
+    batches = data.test_batches
+    queries = _short_digests(data.catalog, batches.rows[np.unique(batches.episodes.query)])
+    for stage in provenance:
+        if seen := int(np.isin(queries, stage["images"].numpy()).sum()):
+            warnings.append(
+                f"The model was trained on {counted(seen, 'image')} among these queries: the score is too high."
+            )
+        known = sorted(set(stage["classes"]) & set(data.test_sampler.class_names))
+        if known and stage["data"] == name and (data.protocol.classes, data.protocol.stage) == ("novel", "test"):
+            warnings.append(f"These test classes are not novel, as the model was trained on them: {in_a_line(known)}.")
+    return warnings
+
+
+def _short_digests(catalog: Catalog, rows: Rows) -> Rows:
+    return np.array([int(digest[:15], 16) for digest in catalog.column("digest", rows)], dtype=np.int64)

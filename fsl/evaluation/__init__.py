@@ -1,0 +1,1 @@
+"""Metrics, intervals and result files, all computed from stored scores."""
