@@ -34,7 +34,7 @@ class FewShotModel(LightningModule):
         )
         self.head = HEADS.build(self.head_spec)
         self.backbone = BACKBONES.build(self.backbone_spec)
-        self.backbone.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.backbone.to(memory_format=torch.channels_last)
         self.image_size = self.backbone.image_size if image_size is None else image_size
         self.scores: Scores | None = None
         self._features = torch.empty(0)

@@ -48,8 +48,9 @@ def build_trainer(settings: Settings, callbacks: list[Callback]) -> Trainer:
     require_choice("trainer.precision", str(options["precision"]), PRECISIONS)
     try:
         if options["precision"] == "auto":
-            device = Trainer(**options | {"precision": "32-true"}).strategy.root_device
-            options["precision"] = "bf16-mixed" if has_bfloat16(device.type) else "32-true"
+            options["precision"] = "32-true"
+            if has_bfloat16(Trainer(**options).strategy.root_device.type):
+                options["precision"] = "bf16-mixed"
         return Trainer(**options, callbacks=callbacks)
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise UserError(f"Lightning refuses the trainer.* settings: {error}") from None

@@ -1,0 +1,79 @@
+"""easyfsl's PrototypicalNetworks on our episodes, in the loop that its tutorials use."""
+
+import numpy as np
+import torch
+from easyfsl.methods import PrototypicalNetworks
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+from torch.utils.data import DataLoader, Dataset
+from torchvision.transforms import InterpolationMode, v2
+
+from fsl.data.catalog import Catalog
+from fsl.data.episodes import Episodes
+
+
+def textbook_conv6() -> nn.Module:
+    layers: list[nn.Module] = []
+    for block in range(6):
+        layers += [nn.Conv2d(64 if block else 3, 64, 3, padding=1), nn.BatchNorm2d(64), nn.ReLU(True), nn.MaxPool2d(2)]
+    return nn.Sequential(*layers, nn.Flatten())
+
+
+class Files(Dataset[Tensor]):
+    def __init__(self, catalog: Catalog, size: int, augment: bool) -> None:
+        self.source, self.ids = catalog.source, catalog.column("id")
+        steps = [v2.Resize((size, size), InterpolationMode.BICUBIC)]
+        if augment:
+            warp = v2.RandomAffine(30, scale=(0.8, 1.2), interpolation=InterpolationMode.BILINEAR)
+            steps += [warp, v2.RandomHorizontalFlip(), v2.RandomVerticalFlip()]
+        self.transform = v2.Compose([*steps, v2.ToImage(), v2.ToDtype(torch.float32, scale=True)])
+
+    def __getitem__(self, row: int) -> Tensor:
+        return self.transform(self.source.open(self.ids[row]))
+
+
+class Peer:
+    """With `tuned`, it gets the channels-last layout and the precision that we use, which it doesn't set itself."""
+
+    def __init__(self, device: torch.device, tuned: bool, bfloat16: bool, workers: int) -> None:
+        self.device, self.workers = device, workers
+        self.layout = torch.channels_last if tuned else torch.contiguous_format
+        self.autocast = torch.autocast(device.type, torch.bfloat16, enabled=tuned and bfloat16)
+        self.model = PrototypicalNetworks(textbook_conv6()).to(device, memory_format=self.layout)
+        self.optimizer = torch.optim.SGD(self.model.parameters(), lr=0.01, momentum=0.9)
+
+    def loader(self, files: Files, episodes: Episodes) -> DataLoader[Tensor]:
+        # Its own TaskSampler can't be constructed on current torch.
+        rows = np.hstack([episodes.support, episodes.query]).tolist()
+        return DataLoader(files, batch_sampler=rows, num_workers=self.workers, persistent_workers=self.workers > 0)
+
+    def train(self, loader: DataLoader[Tensor], episodes: Episodes) -> None:
+        self.model.train()
+        for images, support_labels, labels in zip(loader, episodes.support_labels, episodes.query_labels, strict=True):
+            self.optimizer.zero_grad()
+            scores = self._scores(images, support_labels)
+            cross_entropy(scores, torch.from_numpy(labels).to(self.device)).backward()
+            self.optimizer.step()
+
+    @torch.inference_mode()
+    def test(self, loader: DataLoader[Tensor], episodes: Episodes) -> Tensor:
+        self.model.eval()
+        return torch.stack([self._scores(*each) for each in zip(loader, episodes.support_labels, strict=True)])
+
+    def _scores(self, images: Tensor, support_labels: np.ndarray) -> Tensor:
+        images, count = images.to(self.device, memory_format=self.layout), len(support_labels)
+        with self.autocast:
+            self.model.process_support_set(images[:count], torch.from_numpy(support_labels).to(self.device))
+            return self.model(images[count:]).float()
+
+
+@torch.inference_mode()
+def score_features(features: Tensor, episodes: Episodes) -> Tensor:
+    """Scores [E, Q, C] from features [I, D], an episode at a time."""
+    model = PrototypicalNetworks().to(features.device)
+    arrays = (episodes.support, episodes.support_labels, episodes.query)
+    scores = []
+    for support, labels, query in zip(*(torch.from_numpy(each).to(features.device) for each in arrays), strict=True):
+        model.process_support_set(features[support], labels)
+        scores.append(model(features[query]))
+    return torch.stack(scores)

@@ -1,0 +1,100 @@
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+import torch
+from hypothesis import settings
+
+from fsl.cli.main import main
+from tests import generated
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MEDFSL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("MEDFSL_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("MEDFSL_DATA"):
+        pytest.skip("set MEDFSL_DATA to a folder of real data sets")
+    return REAL_DATA
+
+
+# Resolved now, before any test changes the working folder.
+REAL_DATA = Path(os.environ.get("MEDFSL_DATA", "")).absolute()
+
+
+class Finished(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def medfsl(capsys):
+    def call(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Finished(status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def refused(medfsl):
+    """Run a command that must stop with one message and write no run; give back the message."""
+
+    def call(*arguments):
+        status, out, err = medfsl(*arguments)
+        assert (status, out, err.count("Error:")) == (2, "", 1), err
+        assert not Path("runs").exists()
+        return err
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def isic_root(tmp_path_factory):
+    return generated.isic2018(tmp_path_factory.mktemp("isic"))
+
+
+@pytest.fixture(scope="session")
+def derm7pt_root(tmp_path_factory):
+    return generated.derm7pt(tmp_path_factory.mktemp("derm7pt"))
+
+
+@pytest.fixture(scope="session")
+def sd198_root(tmp_path_factory):
+    return generated.sd198(tmp_path_factory.mktemp("sd198"))
+
+
+@pytest.fixture(scope="session")
+def isic_run(isic_root, tmp_path_factory):
+    """The folder of a short training run on generated ISIC images."""
+    out = tmp_path_factory.mktemp("run")
+    arguments = ["data=isic2018", f"data.root={isic_root}", "train.episodes=25", "train.validate_every=10"]
+    assert main(["train", *arguments, "train.validation_episodes=50", "shot=3", "episodes=200", f"out={out}"]) == 0
+    return out

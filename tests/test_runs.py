@@ -1,0 +1,129 @@
+"""Whole runs, through the command line."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from fsl.engine.building import load_model
+from fsl.engine.episodic import EpisodicModel
+from fsl.evaluation.results import read_results, summarise
+from fsl.evaluation.scores import Scores
+
+QUICK = ("train.episodes=10", "train.validation_episodes=20", "episodes=100")
+
+
+def test_the_default_run_learns_digits(medfsl):
+    status, out, _ = medfsl("train", "model=ipnet")
+    (folder,) = Path("runs").iterdir()
+    results = read_results(folder)
+    assert (status, results["way"], results["shot"], results["episodes"]) == (0, 5, 5, 2000)
+    assert results["accuracy"]["mean"] >= 0.9
+    assert f"{100 * results['accuracy']['mean']:.1f}" in out
+    assert "ci95_groups  how far" in out
+
+
+def test_a_runs_files_agree_with_each_other(isic_run, isic_root):
+    names = {path.name for path in isic_run.iterdir()}
+    assert names == {"results.json", "episodes.csv", "scores.npz", "model.ckpt", "history.csv"}
+    results, scores = read_results(isic_run), Scores.load(isic_run / "scores.npz")
+    assert (results["format_version"], results["shot"], results["config"]["shot"]) == (1, 3, 3)
+    assert summarise(scores).items() <= results.items()
+
+    episodes = pd.read_csv(isic_run / "episodes.csv")
+    assert list(episodes) == ["episode", "classes", "support", "query", "accuracy", "auc"]
+    assert episodes["episode"].tolist() == list(range(200))
+    assert episodes["accuracy"].mean() == pytest.approx(results["accuracy"]["mean"])
+    assert set(json.loads(episodes["classes"][0])) < {"AKIEC", "DF", "VASC"}
+    assert all((isic_root / image).is_file() for image in json.loads(episodes["support"][0]))
+
+    history = pd.read_csv(isic_run / "history.csv")
+    assert history["episodes"].tolist() == [10, 20, 25]
+    assert results["chosen_checkpoint"]["val/accuracy"] == pytest.approx(history["val/accuracy"].max())
+
+
+def test_a_checkpoints_path_alone_repeats_its_test_from_another_folder(medfsl, isic_run):
+    checkpoint = shutil.copy(isic_run / "model.ckpt", "epoch=3-step=4.ckpt")
+    assert torch.load(checkpoint, weights_only=True)["head"]["name"] == "ipnet"
+    assert medfsl("evaluate", f"checkpoint={checkpoint}", "episodes=200", "out=again").status == 0
+    assert np.array_equal(Scores.load("again/scores.npz").scores, Scores.load(isic_run / "scores.npz").scores)
+
+
+@pytest.mark.parametrize("model", ["pnet", "rrpnet", "ipnet"])
+def test_every_model_trains_and_is_tested_on_the_same_episodes(medfsl, isic_root, isic_run, model):
+    common = (f"model={model}", "data=isic2018", f"data.root={isic_root}", "shot=3", *QUICK, "train.seed=7")
+    assert medfsl("train", *common, "train.optimizer=adam", "out=trained").status == 0
+    assert medfsl("train", *common, "train.episodes=0", "out=untrained").status == 0
+    weights = [load_model(name).backbone.blocks[0].conv.weight for name in ("trained", "untrained")]
+    assert not torch.equal(*weights)
+    ours, other = (pd.read_csv(Path(folder) / "episodes.csv", nrows=100) for folder in ("trained", isic_run))
+    assert ours[["support", "query"]].equals(other[["support", "query"]])
+
+
+def test_derm7pt_runs_5_way_5_shot_and_says_what_it_left_out(medfsl, derm7pt_root):
+    arguments = ("model=ipnet", "data=derm7pt", f"data.root={derm7pt_root}", "way=5", "shot=5", *QUICK, "out=run")
+    status, _, err = medfsl("train", *arguments)
+    results = read_results("run")
+    assert (status, results["query"], len(results["per_class_recall"])) == (0, 1, 5)
+    for said in (err, " ".join(results["warnings"])):
+        assert "melanoma metastasis has 4 images" in said
+        assert "query=1" in said
+
+
+def test_sd198_runs_5_way_5_shot(medfsl, sd198_root):
+    assert medfsl("train", "data=sd198", f"data.root={sd198_root}", "way=5", *QUICK, "out=run").status == 0
+    results = read_results("run")
+    assert (results["query"], len(results["per_class_recall"])) == (5, 70)
+
+
+@pytest.mark.parametrize("data", ["derm7pt", "sd198"])
+def test_a_model_from_isic_is_tested_on_another_domain(medfsl, isic_run, data, request):
+    root = request.getfixturevalue(f"{data}_root")
+    status, out, _ = medfsl("evaluate", f"checkpoint={isic_run}", f"data={data}", f"data.root={root}", "out=run")
+    results = read_results("run")
+    assert (status, results["trained_on"], results["config"]["data"]["name"]) == (0, ["isic2018"], data)
+    assert "trained on isic2018" in out
+
+
+def test_testing_on_training_images_is_called_out(medfsl, isic_run):
+    status, _, err = medfsl("evaluate", f"checkpoint={isic_run}", "data.test_classes=[NV, DF]", "episodes=20")
+    assert status == 0
+    assert "among these queries" in err
+    assert "not novel, as the model was trained on them: NV" in err
+
+
+def test_a_finished_run_is_never_overwritten_silently(medfsl, refused, isic_run):
+    arguments = ("evaluate", f"checkpoint={isic_run}", "episodes=20", "out=run")
+    medfsl(*arguments)
+    written = Path("run/results.json").stat().st_mtime_ns
+    assert "already finished" in medfsl(*arguments).err
+    assert "overwrite=true" in refused(*arguments, "shot=2")
+    assert Path("run/results.json").stat().st_mtime_ns == written
+    assert medfsl(*arguments, "shot=2", "overwrite=true").status == 0
+    assert read_results("run")["shot"] == 2
+
+
+def test_new_weights_under_the_same_path_give_a_new_run(medfsl, isic_run):
+    checkpoint = torch.load(isic_run / "model.ckpt", weights_only=True)
+    for _ in range(2):
+        checkpoint["state_dict"]["backbone.blocks.0.conv.weight"].neg_()
+        torch.save(checkpoint, "model.ckpt")
+        medfsl("evaluate", "checkpoint=model.ckpt", "episodes=20")
+    first, second = (Scores.load(path).scores for path in Path("runs").glob("*/scores.npz"))
+    assert not np.allclose(first, second)
+
+
+def test_ctrl_c_in_training_keeps_the_run_that_it_would_have_replaced(medfsl, isic_run, monkeypatch):
+    def interrupt(self, batch):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(EpisodicModel, "training_step", interrupt)
+    monkeypatch.setattr("signal.signal", lambda *_: None)  # Lightning would leave this process deaf to Ctrl-C.
+    shutil.copytree(isic_run, "run")
+    status, _, err = medfsl("train", "out=run", "overwrite=true")
+    assert (status, "Interrupted" in err) == (130, True)
+    assert all(Path("run", path.name).read_bytes() == path.read_bytes() for path in isic_run.iterdir())
