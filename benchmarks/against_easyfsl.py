@@ -12,13 +12,12 @@ from torch.nn.functional import cross_entropy
 
 from benchmarks.easyfsl_peer import Files, Peer, score_features
 from benchmarks.timing import duration, parser, prepare, print_table, race
-from fsl.data.decoded import DecodedImages
 from fsl.data.loading import load_catalog
 from fsl.data.protocol import Protocol
 from fsl.engine.batches import EvaluationBatches, TrainingBatches
 from fsl.engine.datamodule import EpisodeDataModule
 from fsl.engine.episodic import EpisodicModel
-from fsl.engine.features import embed
+from fsl.engine.features import Embedder
 from fsl.engine.hardware import has_bfloat16
 from fsl.engine.scoring import score_episodes
 from fsl.engine.settings import Training
@@ -34,6 +33,7 @@ class Contest:
         self.model = EpisodicModel("pnet", "conv6").to(self.device)
         bfloat16 = has_bfloat16(self.device.type)
         self.autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=bfloat16)
+        self.precision = "bf16-mixed" if bfloat16 else "32-true"
         self.peers = {
             (tuned, workers): Peer(self.device, tuned, bfloat16, workers)
             for tuned in (False, True)
@@ -78,10 +78,8 @@ class Contest:
         return [times["ours"], times["peer"], times["peer"]]
 
     def _features(self, batches: EvaluationBatches) -> torch.Tensor:
-        images = DecodedImages(self.catalog, batches.rows, self.model.resize)
-        with self.autocast:
-            parts = list(embed(self.model.backbone.eval(), images, batches.rows, self.model.image_size, self.device))
-        return torch.cat(parts).to(self.device)
+        embedder = Embedder(self.model.backbone.eval(), self.model.resize, self.device, self.precision)
+        return embedder.cached(self.catalog, batches.rows).to(self.device)
 
     @torch.no_grad()
     def _score(self, features: torch.Tensor, batches: EvaluationBatches) -> torch.Tensor:

@@ -17,6 +17,9 @@ stage: test
 way: all
 shot: 5
 query: auto
+support_size: null
+query_size: null
+support_augment: 0
 episodes: 2000
 seed: 0
 group_disjoint: true

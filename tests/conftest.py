@@ -1,5 +1,7 @@
 import os
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 from typing import NamedTuple
 
 import pytest
@@ -98,3 +100,39 @@ def isic_run(isic_root, tmp_path_factory):
     arguments = ["data=isic2018", f"data.root={isic_root}", "train.episodes=25", "train.validate_every=10"]
     assert main(["train", *arguments, "train.validation_episodes=50", "shot=3", "episodes=200", f"out={out}"]) == 0
     return out
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """The folder of a small timm network, for runs on frozen features with no download."""
+    return generated.timm_folder(tmp_path_factory.mktemp("network"))
+
+
+@pytest.fixture(scope="session")
+def medmnist_root(tmp_path_factory):
+    return generated.medmnist(tmp_path_factory.mktemp("medmnist") / "breastmnist.npz").parent
+
+
+@pytest.fixture
+def server():
+    """A loopback HTTP server. Set `status`, `body`, and `sent`: how many of the body's bytes arrive."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            httpd.requests += 1
+            self.send_response(httpd.status)
+            self.send_header("Content-Length", str(len(httpd.body)))
+            self.end_headers()
+            self.wfile.write(httpd.body[: httpd.sent])
+
+        do_HEAD = do_GET
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
+        httpd.status, httpd.body, httpd.sent, httpd.requests = 200, b"", None, 0
+        httpd.url = f"http://127.0.0.1:{httpd.server_port}"
+        Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        yield httpd
+        httpd.shutdown()

@@ -4,6 +4,8 @@ import csv
 import zlib
 
 import numpy as np
+import timm
+import torch
 from PIL import Image
 
 from fsl.data.catalog import Catalog, Entry
@@ -110,3 +112,24 @@ def catalog_of(rows, **class_split):
 def catalog_of_sizes(sizes):
     """Novel test classes of the given sizes, with each image in a group of its own."""
     return catalog_of([(name, "") for name, size in sizes.items() for _ in range(size)], test_classes=sizes)
+
+
+def medmnist(path, classes=2, sizes=(60, 20, 40), side=28, grey=False):
+    """An archive in MedMNIST's layout, with `sizes` images in its three splits."""
+    arrays = {}
+    for split, size in zip(("train", "val", "test"), sizes, strict=True):
+        labels = np.arange(size) % classes
+        images = [picture(str(label), f"{split}{index}", (side, side)) for index, label in enumerate(labels)]
+        arrays[f"{split}_images"] = np.stack([image.convert("L") if grey else image for image in images])
+        arrays[f"{split}_labels"] = labels.astype(np.uint8)[:, None]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savez_compressed(path, **arrays)
+    return path
+
+
+def timm_folder(folder, architecture="test_resnet", seed=0, **arguments):
+    """A tiny untrained network, saved as timm saves one."""
+    torch.manual_seed(seed)
+    network = timm.create_model(architecture, **arguments)
+    timm.models.save_for_hf(network, str(folder), model_args=arguments or None, safe_serialization=True)
+    return folder

@@ -138,3 +138,20 @@ def test_a_small_training_class_repeats_images_but_keeps_its_groups_apart():
     assert groups_on_both_sides(catalog, episodes) == 0
     assert max(Counter(episodes.support[0]).values()) == 4
     assert "single" in warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "totals", "supports", "queries"),
+    [
+        ({"a": 500, "b": 500, "c": 500}, (300, 81), [100, 100, 100], [27, 27, 27]),
+        ({"a": 19, "b": 500, "c": 500}, (301, 80), [16, 142, 143], [3, 38, 39]),
+        ({"a": 210, "b": 570}, (600, 160), [166, 434], [44, 116]),
+    ],
+)
+def test_totals_are_as_balanced_as_the_classes_allow(sizes, totals, supports, queries):
+    episodes = plan(catalog_of_sizes(sizes), way="all", support_size=totals[0], query_size=totals[1]).sampler.draw([0])
+    assert [sorted(np.bincount(labels[0])) for labels in (episodes.support_labels, episodes.query_labels)] == [
+        supports,
+        queries,
+    ]
+    assert len(np.union1d(episodes.support, episodes.query)) == sum(totals)

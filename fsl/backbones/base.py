@@ -1,6 +1,7 @@
 """The contract that every backbone keeps."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -16,6 +17,11 @@ class Backbone(nn.Module, ABC):
     interpolation: str = "bicubic"
     #: Whether its features mean anything before it is trained here.
     pretrained: bool = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        #: Arguments that a checkpoint must add to this backbone's own in order to rebuild it.
+        self.stored_kwargs: dict[str, Any] = {}
 
     @abstractmethod
     def feature_map(self, images: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from fsl.cli.choices import CONFIGS, GROUPS, choices
 from fsl.errors import UserError, require_choice, suggestion
 
 # Hydra's grammar refuses `Photos (2)` and `O'Neil`, and reads `2024` as a number, so these keys bypass it.
-LITERAL_KEYS = ("data.root", "checkpoint", "out")
+LITERAL_KEYS = ("data.root", "backbone.weights", "checkpoint", "out")
 LITERAL_LIST_KEYS = ("data.train_classes", "data.val_classes", "data.test_classes")
 # Which episodes a checkpoint's own run was tested on.
 INHERITED_KEYS = ("classes", "split", "way", "shot", "query", "seed")
@@ -38,6 +38,8 @@ def compose_config(arguments: Sequence[str]) -> Config:
     selected = {
         group: inherited[f"{group}.name"] for group in GROUPS if inherited.get(f"{group}.name") in choices(group)
     }
+    if "backbone" in given and given["backbone"] not in choices("backbone"):
+        given |= {"backbone": "pretrained", "backbone.weights": given["backbone"]}
     for group in GROUPS:
         if group in given:
             selected[group] = given.pop(group)
@@ -49,6 +51,8 @@ def compose_config(arguments: Sequence[str]) -> Config:
         literal = {key: given.pop(key) for key in list(given) if key.lstrip("+") in LITERAL_KEYS + LITERAL_LIST_KEYS}
         overrides = [f"{'++' * key.startswith('trainer.')}{key}={value}" for key, value in given.items()]
         config = _compose(selection + overrides)
+    if "checkpoint" in literal and "backbone" in selected:
+        config["backbone"] = {"name": config["backbone"]["name"]}  # The rest is in the file.
     for key, value in inherited.items():
         if key not in given:
             _assign(config, key, value)

@@ -18,6 +18,7 @@ Examples:
   medfsl train model=ipnet
   medfsl train model=pnet data=isic2018 data.root=data/isic2018 shot=3 out=runs/pnet
   medfsl evaluate checkpoint=runs/pnet/model.ckpt data=sd198
+  medfsl evaluate model=scnmfs data=bloodmnist shot=10 query=10
 
 docs/configuration.md lists every key."""
 

@@ -1,5 +1,6 @@
 """The `medfsl` command. It imports little, so that help and simple mistakes get an answer at once."""
 
+import io
 import logging
 import sys
 from collections.abc import Iterator, Sequence
@@ -13,7 +14,7 @@ from fsl.errors import UserError, suggestion
 # A command is the function of its name in the module given.
 COMMANDS = {
     "train": ("fsl.cli.runs", "train a model, keep the best on validation data, and test it"),
-    "evaluate": ("fsl.cli.runs", "test a checkpoint, on its own data set or another"),
+    "evaluate": ("fsl.cli.runs", "test a checkpoint, or a head on a pretrained backbone"),
 }
 MISTAKE, FAILURE, INTERRUPTED = 2, 1, 130
 
@@ -26,6 +27,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if "--version" in arguments:
         print(f"medfsl {__version__}")
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A finished run must not fail on printing a ± or a class's name.
     command, *rest = arguments
     try:
         if command not in COMMANDS:

@@ -11,11 +11,10 @@ def summary(results: dict[str, Any], folder: Path) -> str:
     sources = [name for name in results["trained_on"] if name != config["data"]["name"]]
     trained = f", trained on {' and '.join(sources)}" if sources else ""
     stage = "test" if config["stage"] == "test" else "validation"
+    backbone = results["weights"] or config["backbone"].get("weights") or config["backbone"]["name"]
     lines = [
-        f"{config['model']['name']} ({config['backbone']['name']}, {config['image_size']} px{trained}) "
-        f"on {config['data']['name']}",
-        f"{results['way']}-way {results['shot']}-shot, query={results['query']}, "
-        f"{results['episodes']} {stage} episodes",
+        f"{config['model']['name']} ({backbone}, {config['image_size']} px{trained}) on {config['data']['name']}",
+        f"{_shape(results)}, {results['episodes']} {stage} episodes",
         "",
         _row("%", "mean", "std", "ci95", "ci95_groups"),
         _metric("accuracy", results["accuracy"]),
@@ -28,6 +27,12 @@ def summary(results: dict[str, Any], folder: Path) -> str:
         f"Results are in {folder}",
     ]
     return "\n".join(lines)
+
+
+def _shape(results: dict[str, Any]) -> str:
+    if results["shot"] is None:
+        return f"{results['way']}-way, {results['support_size']} supports, {results['query_size']} queries"
+    return f"{results['way']}-way {results['shot']}-shot, query={results['query']}"
 
 
 def _row(name: str, mean: str, std: str, ci95: str, ci95_groups: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,8 @@ class Catalog:
     """A table of images with the columns of `Entry`, sorted by id so that the order of the files can't matter.
 
     `train_classes` and `test_classes` are the data set's own split for `classes=novel`. `problems` stop a run;
-    `warnings` are announced and recorded. `load_catalog` adds a `digest` column and fills in every group.
+    `warnings` are announced and recorded; `facts` are recorded. `load_catalog` adds a `digest` column and fills in
+    every group.
     """
 
     source: ImageSource
@@ -40,6 +41,7 @@ class Catalog:
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     has_groups: bool = False
+    facts: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(

@@ -57,6 +57,22 @@ class EpisodeSampler:
     def class_names(self) -> list[str]:
         return [pool.name for pool in self.pools]
 
+    @property
+    def shape(self) -> dict[str, int | None]:
+        """As `results.json` records it."""
+        supports, queries = self.way * self.shot, self.way * self.query
+        return {
+            "way": self.way,
+            "shot": self.shot,
+            "query": self.query,
+            "support_size": supports,
+            "query_size": queries,
+        }
+
+    def counts(self, pools: Sequence[ClassPool]) -> list[tuple[int, int]]:
+        """How many supports and queries each of an episode's classes gives."""
+        return [(self.shot, self.query)] * len(pools)
+
     def draw(self, indices: Sequence[int]) -> Episodes:
         columns = zip(*(self._episode(index) for index in indices), strict=True)
         return Episodes(np.array(indices, dtype=np.int64), *(np.array(column, dtype=np.int64) for column in columns))
@@ -65,13 +81,14 @@ class EpisodeSampler:
         rng = stream(self.seed, self.split, index)
         classes = list(islice(shuffled(range(len(self.pools)), rng), self.way))
         pools = [self.pools[number] for number in classes]
+        counts = self.counts(pools)
         # A group may span classes, so the class with the fewest groups to choose from places its groups first.
         order = sorted(range(self.way), key=lambda label: len(pools[label].groups))
         for _ in range(ATTEMPTS):
             sides: dict[int, int] = {}
             drawn = {}
             for label in order:
-                if (rows := pools[label].draw(self.shot, self.query, sides, rng, self.repeat)) is None:
+                if (rows := pools[label].draw(*counts[label], sides, rng, self.repeat)) is None:
                     break
                 drawn[label] = rows
             else:
@@ -79,8 +96,7 @@ class EpisodeSampler:
                 return (classes, *_rows_and_labels(supports), *_rows_and_labels(queries))
         raise CrowdedGroups(
             f"The classes {in_a_line(pool.name for pool in pools)} share too many groups (lesions, cases or patients) "
-            f"to give {self.shot} supports and {self.query} queries each with no group on both sides. "
-            "Lower shot or query."
+            f"to give {self.shot} supports and {self.query} queries with no group on both sides. Ask for fewer."
         )
 
 

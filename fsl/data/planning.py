@@ -12,6 +12,7 @@ from fsl.data.class_pool import ClassPool, Group
 from fsl.data.episodes import CrowdedGroups, EpisodeSampler
 from fsl.data.protocol import Protocol
 from fsl.data.splits import Pool
+from fsl.data.totals import TotalsSampler
 from fsl.errors import UserError, bullets, counted, in_a_line
 
 MOST_AUTO_QUERIES = 15
@@ -47,7 +48,7 @@ def class_pools(catalog: Catalog, pool: Pool, group_disjoint: bool = True) -> li
 def plan_evaluation(catalog: Catalog, pool: Pool, protocol: Protocol) -> Plan:
     """The episodes of `protocol.stage`. Classes too small for one query are left out and named; none is padded."""
     pools = class_pools(catalog, pool, protocol.group_disjoint)
-    kind, shot = SPLIT_NAMES[protocol.stage], protocol.shot
+    kind, shot = SPLIT_NAMES[protocol.stage], 1 if protocol.support_size else protocol.shot
     _require_classes("way", protocol.way, pools, kind)
     spare = {each.name: each.most_queries(shot) for each in pools}
     usable = [each for each in pools if spare[each.name]]
@@ -63,6 +64,13 @@ def plan_evaluation(catalog: Catalog, pool: Pool, protocol: Protocol) -> Plan:
         too_small
     )
 
+    if protocol.support_size and protocol.query_size:
+        if min(protocol.support_size, protocol.query_size) < way:
+            raise UserError(f"support_size and query_size must each be at least {way}, one image for each class.")
+        totals = TotalsSampler(usable, way, protocol.support_size, protocol.query_size, protocol.seed, protocol.stage)
+        totals.counts(sorted(usable, key=lambda each: each.size)[:way])
+        return Plan(_within_limit(totals, protocol), warnings)
+
     most = min(spare[each.name] for each in usable)
     query = min(most, MOST_AUTO_QUERIES) if protocol.query == "auto" else protocol.query
     if query > most:
@@ -71,9 +79,7 @@ def plan_evaluation(catalog: Catalog, pool: Pool, protocol: Protocol) -> Plan:
             f"shot={shot} query={query} needs {shot + query} images a class, with no group on both sides. "
             f"Use query={most} or query=auto:{bullets(short)}"
         )
-    if protocol.episodes * way * (shot + query) > MOST_PLACES:
-        raise UserError(f"These episodes hold more than {MOST_PLACES:,} supports and queries. Lower episodes or way.")
-    sampler = EpisodeSampler(usable, way, shot, query, protocol.seed, protocol.stage)
+    sampler = _within_limit(EpisodeSampler(usable, way, shot, query, protocol.seed, protocol.stage), protocol)
     if protocol.query == "auto":
         sampler = _with_drawable_query(sampler)
         if sampler.query < MOST_AUTO_QUERIES:
@@ -103,6 +109,12 @@ def plan_training(catalog: Catalog, rows: Rows, way: int | Literal["all"], shot:
     warnings = [f"Left out of training, as they have one group only: {in_a_line(single)}."] * bool(single)
     way = len(usable) if way == "all" else way
     return Plan(EpisodeSampler(usable, way, shot, query, seed, "train", repeat=True), warnings)
+
+
+def _within_limit(sampler: EpisodeSampler, protocol: Protocol) -> EpisodeSampler:
+    if protocol.episodes * sum(sampler.shape[key] or 0 for key in ("support_size", "query_size")) > MOST_PLACES:
+        raise UserError(f"These episodes hold more than {MOST_PLACES:,} supports and queries. Lower episodes or way.")
+    return sampler
 
 
 def _require_classes(key: str, way: int | Literal["all"], pools: list[ClassPool], kind: str) -> None:

@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from fsl.errors import require_choice, require_count, require_flag
+from fsl.errors import UserError, require_choice, require_count, require_flag
 
 MOST_EPISODES = 1_000_000
+MOST_COPIES = 100
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,9 @@ class Protocol:
     way: int | Literal["all"] = "all"
     shot: int = 5
     query: int | Literal["auto"] = "auto"
+    support_size: int | None = None
+    query_size: int | None = None
+    support_augment: int = 0
     episodes: int = 2000
     seed: int = 0
     group_disjoint: bool = True
@@ -33,6 +37,12 @@ class Protocol:
         require_count("way", self.way, least=2, or_word="all")
         require_count("shot", self.shot)
         require_count("query", self.query, or_word="auto")
+        if (self.support_size is None) != (self.query_size is None):
+            raise UserError("support_size and query_size replace shot and query together. Give both.")
+        if self.support_size is not None:
+            require_count("support_size", self.support_size, least=2)
+            require_count("query_size", self.query_size, least=2)
+        require_count("support_augment", self.support_augment, least=0, most=MOST_COPIES)
         require_count("episodes", self.episodes, most=MOST_EPISODES)
         require_count("seed", self.seed, least=0, most=2**32 - 1)
         require_count("data.split_seed", self.split_seed, least=0)

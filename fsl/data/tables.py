@@ -50,7 +50,7 @@ def _csv_rows(text: str, separator: str, strict: bool = False) -> Iterator[Numbe
 
 
 def _name(cell: str) -> str:
-    return " ".join(cell.split()).casefold()
+    return " ".join(cell.replace("_", " ").split()).casefold()
 
 
 def _match(row: NumberedRow, columns: Sequence[str]) -> tuple[int, int]:

@@ -1,11 +1,13 @@
 """Augmentation: drawn with the episode, so it is as repeatable, and applied to whole batches on the device."""
 
+from collections.abc import Sequence
 from random import Random
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from fsl.data.randomness import stream
 from fsl.engine.settings import Augmentation
 
 
@@ -22,6 +24,15 @@ def draw_warps(count: int, augmentation: Augmentation, rng: Random) -> Tensor:
     if augmentation.flips:
         warps = warps * torch.where(torch.stack([flip_x, flip_y], dim=1) < 0, -1, 1).unsqueeze(2)
     return warps / (1 + zoom * augmentation.scale).view(count, 1, 1)
+
+
+def crop_warps(digests: Sequence[str], copy: int) -> Tensor:
+    """Warps [N, 2, 2] for `support_augment`: ±30°, and a central crop that enlarges by 8 to 32%.
+
+    They depend on the image's content and the copy's number alone, so a copy's features can be cached.
+    """
+    turn = Augmentation(rotation=30, scale=0.1, flips=False)
+    return torch.cat([draw_warps(1, turn, stream(digest, "copy", copy)) for digest in digests]) / 1.2
 
 
 def warp(images: Tensor, warps: Tensor) -> Tensor:

@@ -16,7 +16,9 @@ from fsl.engine.augment import draw_warps
 from fsl.engine.settings import Training
 from fsl.evaluation.scores import Scores
 
+# On a CPU this only sets how often progress is shown; a GPU needs many episodes at once to be kept busy.
 IMAGES_A_BATCH = 20_000
+IMAGES_A_BATCH_ON_A_GPU = 500_000
 
 
 class TrainingBatch(NamedTuple):
@@ -81,19 +83,37 @@ class TrainingBatches:
 
 
 class EvaluationBatches:
-    """A fixed list of episodes, and `rows`: the catalog rows that they use, each to be embedded once."""
+    """A fixed list of episodes, and `rows`: the catalog rows that they use, each to be embedded once.
 
-    def __init__(self, catalog: Catalog, sampler: EpisodeSampler, count: int) -> None:
-        self.catalog, self.episode_sampler = catalog, sampler
+    The features that its batches point into are those of `rows`, then those of each of `copies` augmented copies of
+    `support_rows`.
+    """
+
+    def __init__(self, catalog: Catalog, sampler: EpisodeSampler, count: int, copies: int = 0) -> None:
+        self.catalog, self.episode_sampler, self.copies = catalog, sampler, copies
         self.rows, self.episodes = sampler.draw(range(count)).compact()
-        self.batch_size = max(1, IMAGES_A_BATCH // (self.episodes.support.shape[1] + self.episodes.query.shape[1]))
+        self._supports = np.unique(self.episodes.support)
+        self.support_rows = self.rows[self._supports]
+        self.on_gpu = False
+
+    @property
+    def batch_size(self) -> int:
+        images = self.episodes.support.shape[1] * (1 + self.copies) + self.episodes.query.shape[1]
+        return max(1, (IMAGES_A_BATCH_ON_A_GPU if self.on_gpu else IMAGES_A_BATCH) // images)
 
     def __len__(self) -> int:
         return -(-len(self.episodes.indices) // self.batch_size)
 
     def __iter__(self) -> Iterator[IndexBatch]:
         for start in range(0, len(self.episodes.indices), self.batch_size):
-            yield IndexBatch.of(self.episodes.select(slice(start, start + self.batch_size)))
+            yield IndexBatch.of(self._with_copies(self.episodes.select(slice(start, start + self.batch_size))))
+
+    def _with_copies(self, episodes: Episodes) -> Episodes:
+        if not self.copies:
+            return episodes
+        first = len(self.rows) + np.searchsorted(self._supports, episodes.support)
+        support = np.hstack([episodes.support, *(first + copy * len(self._supports) for copy in range(self.copies))])
+        return episodes._replace(support=support, support_labels=np.tile(episodes.support_labels, 1 + self.copies))
 
     def with_scores(self, indices: Tensor, scores: Tensor) -> Scores:
         """Join scores [E, Q, C] to the episodes that `indices` [E] name."""

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import torch
 
-from fsl.engine.checkpoint import read_checkpoint
+from fsl.engine.checkpoint import load_weights, read_checkpoint
 from fsl.engine.episodic import EpisodicModel
 from fsl.engine.model import FewShotModel
 from fsl.engine.settings import Settings, Training
 from fsl.errors import UserError
+from fsl.heads import HEADS
 from fsl.registry import Spec
 
 
@@ -17,32 +18,39 @@ def load_model(path: str | Path, training: Training | None = None) -> EpisodicMo
     checkpoint = read_checkpoint(path)
     head, backbone = Spec(**checkpoint["head"]), Spec(**checkpoint["backbone"])
     model = EpisodicModel(head, backbone, checkpoint["image_size"], training)
-    try:
-        model.load_state_dict(checkpoint["state_dict"])
-    except RuntimeError:
-        raise UserError(f"The weights in {path} don't fit the model that it names. Train it again.") from None
+    load_weights(model, checkpoint, path)
     return model.eval()
 
 
 def build_model(settings: Settings, train: bool) -> FewShotModel:
+    """An EpisodicModel if there is to be training, which takes `train` and a trainable head."""
     if settings.checkpoint:
-        model = load_model(settings.checkpoint, settings.train)
-        for key, asked, stored in (
-            ("model", settings.model, model.head_spec),
-            ("backbone", settings.backbone, model.backbone_spec),
-        ):
-            if asked.name != stored.name:
-                raise UserError(
-                    f"{settings.checkpoint} holds {key}={stored.name}, not {key}={asked.name}. "
-                    f"Leave {key}= out: it comes from the checkpoint."
-                )
-        return model
+        return _from_checkpoint(settings, settings.checkpoint)
+    trains = train and HEADS.build(settings.model).trainable
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.train.seed_for(settings.protocol))
-        model = EpisodicModel(settings.model, settings.backbone, training=settings.train)
-    if not train and not model.backbone.pretrained:
+        if trains:
+            return EpisodicModel(settings.model, settings.backbone, training=settings.train)
+        model = FewShotModel(settings.model, settings.backbone)
+    if not model.backbone.pretrained:
+        remedy = (
+            "Give checkpoint=<run>/model.ckpt, or test the untrained network with: medfsl train train.episodes=0"
+            if model.head.trainable
+            else "Give a pretrained one, such as backbone=resnet18 or backbone=<run>/model.ckpt."
+        )
+        raise UserError(f"backbone={settings.backbone.name} is untrained. {remedy}")
+    return model
+
+
+def _from_checkpoint(settings: Settings, path: Path) -> FewShotModel:
+    model = load_model(path, settings.train)
+    if settings.model.name != model.head_spec.name:
         raise UserError(
-            f"backbone={settings.backbone.name} is untrained. Give checkpoint=<run>/model.ckpt, or test the untrained "
-            "network with: medfsl train train.episodes=0"
+            f"{path} holds model={model.head_spec.name}, not model={settings.model.name}. Leave model= out, or use "
+            f"only its network: model={settings.model.name} backbone={path}"
+        )
+    if settings.backbone.name != model.backbone_spec.name:
+        raise UserError(
+            f"{path} holds backbone={model.backbone_spec.name}. Leave backbone= out: it comes from the file."
         )
     return model

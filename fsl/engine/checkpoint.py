@@ -32,6 +32,16 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
         torch.save(checkpoint, file)
 
 
+def load_weights(module: torch.nn.Module, checkpoint: Checkpoint, path: str | Path, only: str = "") -> None:
+    """Fill `module` with the checkpoint's weights whose names start with `only`."""
+    try:
+        module.load_state_dict(
+            {name: value for name, value in checkpoint["state_dict"].items() if name.startswith(only)}
+        )
+    except RuntimeError:
+        raise UserError(f"The weights in {path} don't fit the model that it names. Train it again.") from None
+
+
 def checkpoint_file(path: str | Path) -> Path:
     """A run's folder stands for the model in it."""
     path = Path(path).expanduser()

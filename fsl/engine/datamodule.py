@@ -43,7 +43,7 @@ class EpisodeDataModule(LightningDataModule):
 
     @cached_property
     def test_batches(self) -> EvaluationBatches:
-        return EvaluationBatches(self.catalog, self.test_sampler, self.protocol.episodes)
+        return EvaluationBatches(self.catalog, self.test_sampler, self.protocol.episodes, self.protocol.support_augment)
 
     @cached_property
     def val_batches(self) -> EvaluationBatches:
@@ -68,6 +68,7 @@ class EpisodeDataModule(LightningDataModule):
         return self.val_batches
 
     def test_dataloader(self) -> EvaluationBatches:
+        self.test_batches.on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         return self.test_batches
 
     def _current_epoch(self) -> int:

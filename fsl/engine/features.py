@@ -1,28 +1,100 @@
-"""Embedding each image once."""
+"""Embedding each image once, and keeping the features for later runs."""
 
+import hashlib
+import inspect
+import uuid
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fsl.backbones import Backbone
-from fsl.data.catalog import Rows
-from fsl.data.decoded import DecodedImages
-from fsl.engine.augment import as_images
+from fsl.data.catalog import Catalog, Rows
+from fsl.data.decoded import DecodedImages, decoding_recipe
+from fsl.data.images import Resize
+from fsl.engine.augment import as_images, crop_warps, warp
+from fsl.errors import UserError
+from fsl.progress import progress
+from fsl.storage.cache import RowCache, digest_file
 
 # Small on a CPU, where the activations should stay in its cache.
 PIXELS_A_BATCH = {"cpu": 2**18}
 PIXELS_A_BATCH_ON_ACCELERATORS = 2**23
+# An interrupted run loses at most this many images' work.
+IMAGES_A_SHARD = 2048
+AUTOCAST_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 
 
-def embed(backbone: Backbone, images: DecodedImages, rows: Rows, size: int, device: torch.device) -> Iterator[Tensor]:
-    """Float32 features [n, D] on the CPU, a batch of `rows` at a time. The caller sets eval mode and the precision."""
-    batch_size = max(1, PIXELS_A_BATCH.get(device.type, PIXELS_A_BATCH_ON_ACCELERATORS) // size**2)
-    for start in range(0, len(rows), batch_size):
-        batch = rows[start : start + batch_size]
-        # Kernels are picked by shape, so the last batch is filled up: an image's features can't depend on its place.
-        pixels = torch.from_numpy(images[np.resize(batch, batch_size)]).to(device)
-        with torch.no_grad():
-            features = backbone(as_images(pixels))
-        yield features[: len(batch)].float().cpu()
+@dataclass(frozen=True)
+class Embedder:
+    """Gives float32 features [len(rows), D] on the CPU. `copy` above 0 picks a rotated and cropped copy of each image.
+
+    `precision` is Lightning's name for it. The backbone must be on `device` and in eval mode.
+    """
+
+    backbone: Backbone
+    resize: Resize
+    device: torch.device
+    precision: str = "32-true"
+
+    def compute(self, catalog: Catalog, rows: Rows, copy: int = 0) -> Tensor:
+        images = DecodedImages(catalog, rows, self.resize)
+        return torch.cat(list(self._batches(catalog, images, rows, copy)))
+
+    def cached(self, catalog: Catalog, rows: Rows, copy: int = 0) -> Tensor:
+        """Computes only what no earlier run has, for these very pixels, weights and preprocessing."""
+        cache, digests = RowCache("features", self._recipe(copy)), catalog.column("digest", rows)
+        missing = rows[cache.missing(digests)]
+        if len(missing):
+            images = DecodedImages(catalog, missing, self.resize)
+            with progress("Embedding" + f" copy {copy}" * bool(copy), len(missing), "images") as bar:
+                for shard in np.split(missing, range(IMAGES_A_SHARD, len(missing), IMAGES_A_SHARD)):
+                    parts = []
+                    for part in self._batches(catalog, images, shard, copy):
+                        parts.append(part)
+                        bar.update(len(part))
+                    cache.add(catalog.column("digest", shard), torch.cat(parts).numpy())
+        return torch.from_numpy(cache.read(digests))
+
+    def _batches(self, catalog: Catalog, images: DecodedImages, rows: Rows, copy: int) -> Iterator[Tensor]:
+        size = max(1, PIXELS_A_BATCH.get(self.device.type, PIXELS_A_BATCH_ON_ACCELERATORS) // self.resize.size**2)
+        for start in range(0, len(rows), size):
+            # Kernels are picked by shape, so the last batch is filled up: features can't depend on an image's place.
+            batch = np.resize(rows[start : start + size], size)
+            inputs = as_images(torch.from_numpy(images[batch]).to(self.device))
+            if copy:
+                inputs = warp(inputs, crop_warps(catalog.column("digest", batch), copy).to(self.device))
+            with torch.no_grad(), self._autocast():
+                features = self.backbone(inputs)[: len(rows) - start].float().cpu()
+            if not features.isfinite().all():
+                raise UserError(
+                    "The backbone gave features that are NaN or infinite. If it was trained here, lower "
+                    "train.learning_rate; otherwise check its weights, or try trainer.precision=32."
+                )
+            yield features
+
+    def _autocast(self) -> AbstractContextManager[object]:
+        return torch.autocast(self.device.type, AUTOCAST_TYPES.get(self.precision), self.precision in AUTOCAST_TYPES)
+
+    def _recipe(self, copy: int) -> dict[str, object]:
+        run_as = {"device": self.device.type, "precision": self.precision, "copy": copy}
+        return decoding_recipe(self.resize) | run_as | {"backbone": backbone_digest(self.backbone)}
+
+
+def backbone_digest(backbone: Backbone) -> str:
+    """Of its weights, its structure and its code: a user who edits their own backbone must not get stale features."""
+    digest = hashlib.sha256(repr((backbone, backbone.stored_kwargs.get("architecture"))).encode())
+    for name, value in backbone.state_dict().items():
+        digest.update(name.encode())
+        digest.update(value.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
+    settings = {name: value for name, value in vars(backbone).items() if isinstance(value, str | int | float | tuple)}
+    digest.update(repr(sorted(settings.items())).encode())
+    try:
+        digest.update(digest_file(Path(inspect.getfile(type(backbone)))).encode())
+    except (OSError, TypeError):  # A class from a notebook has no file, so nothing can vouch for an earlier run's code.
+        digest.update(uuid.uuid4().bytes)
+    return digest.hexdigest()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fsl import __version__
+from fsl.engine.backbones import source_checkpoint
 from fsl.engine.checkpoint import MODEL_FILE, checkpoint_file
 from fsl.engine.settings import Settings
 from fsl.errors import UserError
@@ -16,7 +17,12 @@ HISTORY = "history.csv"
 NO_BEARING_ON_RESULTS = ("out", "overwrite", "logger", "checkpoint")
 
 
-def identify_run(settings: Settings, train: bool, data_fingerprint: str) -> str:
+def source_of(settings: Settings) -> Path | None:
+    """The checkpoint that the run's weights come from, by `checkpoint=` or by `backbone=`."""
+    return checkpoint_file(settings.checkpoint) if settings.checkpoint else source_checkpoint(settings.backbone)
+
+
+def identify_run(settings: Settings, train: bool, data_fingerprint: str, weights_digest: str) -> str:
     """Equal for two runs with the same settings on the same images and weights."""
     config: dict[str, Any] = {
         key: value for key, value in settings.to_config().items() if key not in NO_BEARING_ON_RESULTS
@@ -24,17 +30,19 @@ def identify_run(settings: Settings, train: bool, data_fingerprint: str) -> str:
     config["data"].pop("root", None)
     if not train:
         del config["train"]
-    weights = settings.checkpoint and digest_file(checkpoint_file(settings.checkpoint))
-    return digest_json([__version__, config, data_fingerprint, weights])
+    checkpoint = settings.checkpoint and digest_file(checkpoint_file(settings.checkpoint))
+    return digest_json([__version__, config, data_fingerprint, weights_digest, checkpoint])
 
 
 class RunFolder:
     def __init__(self, settings: Settings, run_id: str) -> None:
-        shape = f"{settings.protocol.way}way-{settings.protocol.shot}shot"
+        protocol = settings.protocol
+        supports = f"{protocol.support_size}supports" if protocol.support_size else f"{protocol.shot}shot"
+        shape = f"{protocol.way}way-{supports}"
         name = re.sub(r"[^\w.-]", "_", f"{settings.data.name}-{settings.model.name}-{shape}-{run_id[:8]}")
         self.path = settings.out or Path("runs") / name
         self._run_id, self._overwrite = run_id, settings.overwrite
-        self._source = settings.checkpoint and checkpoint_file(settings.checkpoint).resolve()
+        self._source = (source := source_of(settings)) and source.resolve()
         existing = next(folder for folder in (self.path, *self.path.absolute().parents) if folder.exists())
         if not existing.is_dir() or not os.access(existing, os.W_OK):
             raise UserError(f"Can't write the run to {self.path}: {existing} is not a writable folder. Set out=.")

@@ -3,10 +3,13 @@
 import ctypes
 import platform
 
+import psutil
 import torch
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 LARGEST_REUSED_BLOCK = 2**30
+# A larger batch of episodes is no quicker on a CPU, as it no longer fits the processor's cache.
+CPU_WORKING_MEMORY = 128 * 2**20
 
 
 def has_bfloat16(device_type: str) -> bool:
@@ -14,6 +17,14 @@ def has_bfloat16(device_type: str) -> bool:
     if device_type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device_type == "cpu" and (torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def working_memory(device: torch.device) -> int:
+    """The bytes that a batch of episodes may take: a quarter of what is free, as other jobs may share the device."""
+    if device.type == "cuda":
+        held_but_unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return (torch.cuda.mem_get_info(device)[0] + held_but_unused) // 4
+    return min(CPU_WORKING_MEMORY, psutil.virtual_memory().available // 4)
 
 
 def reuse_freed_memory() -> None:

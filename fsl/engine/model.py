@@ -6,34 +6,31 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from fsl.backbones import BACKBONES
-from fsl.data.decoded import DecodedImages
 from fsl.data.images import Resize
+from fsl.engine.backbones import backbone_spec, build_backbone
 from fsl.engine.batches import EvaluationBatches, IndexBatch
 from fsl.engine.checkpoint import describe_model
-from fsl.engine.features import embed
+from fsl.engine.features import Embedder
 from fsl.engine.scoring import score_episodes
 from fsl.errors import UserError
 from fsl.evaluation.metrics import episode_auc
 from fsl.evaluation.scores import Scores
 from fsl.heads import HEADS
-from fsl.progress import progress
 from fsl.registry import Spec
 
 
 class FewShotModel(LightningModule):
     """Embeds each image of an evaluation once, then scores its episodes in batches. `scores` holds the last one's.
 
-    `head` and `backbone` are registered names, or specs with arguments. `image_size` defaults to the backbone's.
+    It has nothing to train. `head` and `backbone` are what `model=` and `backbone=` take, or specs with arguments.
+    `image_size` defaults to the backbone's.
     """
 
     def __init__(self, head: str | Spec, backbone: str | Spec, image_size: int | None = None) -> None:
         super().__init__()
-        self.head_spec, self.backbone_spec = (
-            Spec(each) if isinstance(each, str) else each for each in (head, backbone)
-        )
+        self.head_spec = Spec(head) if isinstance(head, str) else head
         self.head = HEADS.build(self.head_spec)
-        self.backbone = BACKBONES.build(self.backbone_spec)
+        self.backbone, self.backbone_spec = build_backbone(backbone_spec(backbone))
         self.backbone.to(memory_format=torch.channels_last)
         self.image_size = self.backbone.image_size if image_size is None else image_size
         self.scores: Scores | None = None
@@ -63,20 +60,11 @@ class FewShotModel(LightningModule):
     def _start_evaluation(self, batches: Any) -> None:
         if not isinstance(batches, EvaluationBatches):
             raise UserError("A medfsl model is evaluated on an EpisodeDataModule. Pass one as datamodule=.")
-        images = DecodedImages(batches.catalog, batches.rows, self.resize)
-        parts = []
-        with (
-            self.trainer.precision_plugin.forward_context(),
-            progress("Embedding", len(batches.rows), "images", leave=self.trainer.testing) as bar,
-        ):
-            for part in embed(self.backbone, images, batches.rows, self.image_size, self.device):
-                parts.append(part)
-                bar.update(len(part))
-        self._features, self._scored = torch.cat(parts).to(self.device), []
-        if not self._features.isfinite().all():
-            raise UserError(
-                "The backbone's features are not finite. If it was trained here, lower train.learning_rate."
-            )
+        embedder = Embedder(self.backbone, self.resize, self.device, self.trainer.precision)
+        # Weights in training are never seen again, so their features are not worth keeping.
+        embed = embedder.compute if self.trainer.state.fn == "fit" else embedder.cached
+        copies = [embed(batches.catalog, batches.support_rows, copy + 1) for copy in range(batches.copies)]
+        self._features, self._scored = torch.cat([embed(batches.catalog, batches.rows), *copies]).to(self.device), []
 
     def _finish_evaluation(self, batches: Any, stage: str) -> None:
         indices, scores = (torch.cat(parts) for parts in zip(*self._scored, strict=True))

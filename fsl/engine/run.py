@@ -10,11 +10,13 @@ import pandas as pd
 from fsl.data.catalog import Catalog
 from fsl.data.decoded import has_small_images
 from fsl.data.loading import load_catalog
+from fsl.engine.backbones import feature_size
 from fsl.engine.building import build_model
 from fsl.engine.callbacks import BestOnValidation, EpisodeProgress
 from fsl.engine.checkpoint import MODEL_FILE, Checkpoint, read_checkpoint, write_checkpoint
 from fsl.engine.datamodule import EpisodeDataModule
-from fsl.engine.folder import HISTORY, RunFolder, identify_run
+from fsl.engine.features import backbone_digest
+from fsl.engine.folder import HISTORY, RunFolder, identify_run, source_of
 from fsl.engine.hardware import reuse_freed_memory
 from fsl.engine.model import FewShotModel
 from fsl.engine.provenance import Provenance, leak_warnings, record_training
@@ -37,18 +39,23 @@ def run(settings: Settings, train: bool) -> Outcome:
     best = BestOnValidation(settings.train)
     trainer = build_trainer(settings, [best, EpisodeProgress(settings.train.episodes)])
     model = build_model(settings, train)
+    if train and not model.head.trainable:
+        log.warning("model=%s has nothing to train, so it is evaluated on frozen features.", settings.model.name)
+        train = False
     fits = train and settings.train.episodes > 0
     catalog = load_catalog(settings.data.name, **settings.data.kwargs)
     data = EpisodeDataModule(catalog, settings.protocol, settings.train if fits else None)
     settings = _resolved(settings, model, catalog)
 
-    run_id = identify_run(settings, train, catalog.fingerprint)
+    model.head.check_feature_size(feature_size(model.backbone, model.image_size))
+
+    run_id = identify_run(settings, train, catalog.fingerprint, backbone_digest(model.backbone))
     folder = RunFolder(settings, run_id)
     if (finished := folder.finished_results()) is not None:
         log.warning("This run is already finished, so here are its results. To repeat it, add overwrite=true.")
         return Outcome(folder.path, finished)
 
-    provenance: Provenance = read_checkpoint(settings.checkpoint).get("trained_on", []) if settings.checkpoint else []
+    provenance: Provenance = read_checkpoint(source).get("trained_on", []) if (source := source_of(settings)) else []
     warnings = [*data.warnings, *leak_warnings(provenance, settings.data.name, data)]
     for warning in warnings:
         log.warning("Note: %s", warning)
@@ -65,13 +72,12 @@ def run(settings: Settings, train: bool) -> Outcome:
         write_checkpoint(folder.path / MODEL_FILE, _checkpoint(model, settings, provenance))
     if best.history:
         write_text(folder.path / HISTORY, pd.DataFrame(best.history).to_csv(index=False, lineterminator="\n"))
-    sampler = data.test_sampler
     details = {
-        "way": sampler.way,
-        "shot": sampler.shot,
-        "query": sampler.query,
+        **data.test_sampler.shape,
         "warnings": warnings,
-        "data": {"fingerprint": catalog.fingerprint, "images": len(catalog), "has_groups": catalog.has_groups},
+        "data": {"fingerprint": catalog.fingerprint, "images": len(catalog), "has_groups": catalog.has_groups}
+        | catalog.facts,
+        "weights": model.backbone_spec.kwargs.get("weights"),
         "trained_on": [stage["data"] for stage in provenance],
         "chosen_checkpoint": best.best,
         "precision": trainer.precision,

@@ -5,11 +5,18 @@ from torch import Tensor
 from torch.nn.functional import embedding
 
 from fsl.engine.batches import IndexBatch
+from fsl.engine.hardware import working_memory
 from fsl.heads import Head
 
 
 def score_episodes(head: Head, features: Tensor, batch: IndexBatch) -> Tensor:
-    """Float32 scores [B, Q, C] from features [I, D]."""
+    """Float32 scores [B, Q, C] from features [I, D], as many episodes at a time as suit the device's memory."""
+    floats = head.working_floats(batch.support.shape[1] + batch.query.shape[1], features.shape[1])
+    step = max(1, working_memory(features.device) // (floats * features.element_size()))
+    parts = (each.split(step) for each in (batch.support, batch.support_labels, batch.query))
     with torch.autocast(features.device.type, enabled=False):
-        support, query = embedding(batch.support, features), embedding(batch.query, features)
-        return head(support, batch.support_labels, query, batch.n_classes).detach().float()
+        scores = [
+            head(embedding(support, features), labels, embedding(query, features), batch.n_classes).detach().float()
+            for support, labels, query in zip(*parts, strict=True)
+        ]
+    return torch.cat(scores)

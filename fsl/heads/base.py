@@ -29,6 +29,13 @@ class Head(nn.Module, ABC):
     def score(self, state: State, query: Tensor) -> Tensor:
         """Scores [B, Q, C] for query [B, Q, D]; the highest wins."""
 
+    def check_feature_size(self, size: int) -> None:
+        """Raise a UserError if features of this size won't do. It is called before any image is embedded."""
+
+    def working_floats(self, images: int, size: int) -> int:
+        """About how many numbers one episode of so many images needs at once. It sets the size of a batch."""
+        return images * (3 * size + images)
+
     def forward(self, support: Tensor, labels: Tensor, query: Tensor, n_classes: int) -> Tensor:
         return self.score(self.fit(support, labels, n_classes), query)
 

@@ -1,0 +1,41 @@
+"""Downloads that reach the cache whole and verified, or not at all."""
+
+import hashlib
+from http.client import HTTPException
+from pathlib import Path
+from urllib.error import URLError
+from urllib.request import urlopen
+
+from fsl.errors import UserError
+from fsl.progress import progress
+from fsl.storage.atomic import atomic_write
+from fsl.storage.cache import cache_folder
+
+TIMEOUT_SECONDS = 10
+CHUNK_BYTES = 2**20
+
+
+def md5_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def download(url: str, name: str, md5: str) -> Path:
+    """The cached file, fetched first unless a good copy is there."""
+    path = cache_folder() / "downloads" / name
+    if path.is_file() and md5_of(path) == md5:
+        return path
+    remedy = f"Try again, or fetch it by hand and save it as {path}"
+    try:
+        with urlopen(url, timeout=TIMEOUT_SECONDS) as response, atomic_write(path) as file:
+            checksum = hashlib.md5(usedforsecurity=False)
+            with progress(f"Downloading {name}", response.length, "B", unit_scale=True) as bar:
+                while chunk := response.read(CHUNK_BYTES):
+                    file.write(chunk)
+                    checksum.update(chunk)
+                    bar.update(len(chunk))
+            if checksum.hexdigest() != md5:
+                raise UserError(f"The download of {url} was cut short or altered: its checksum is wrong. {remedy}")
+    except (URLError, HTTPException, ConnectionError, TimeoutError) as error:
+        raise UserError(f"Can't download {url} ({getattr(error, 'reason', error)}). {remedy}") from None
+    return path

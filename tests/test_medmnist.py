@@ -1,0 +1,85 @@
+import hashlib
+import os
+
+import numpy as np
+import pytest
+from medmnist.info import INFO
+
+from fsl.data.loading import load_catalog
+from fsl.data.readers.medmnist import NAMES
+from fsl.errors import UserError
+from tests import generated
+
+
+def files_in(cache):
+    return [path.name for path in cache.rglob("*") if path.is_file()]
+
+
+@pytest.fixture
+def published(server, tmp_path, monkeypatch, empty_cache):
+    """BreastMNIST at 64 px, published on the loopback server."""
+    server.body = generated.medmnist(tmp_path / "served" / "file.npz", side=64, grey=True).read_bytes()
+    monkeypatch.setitem(INFO["breastmnist"], "url_64", f"{server.url}/breastmnist_64.npz")
+    monkeypatch.setitem(INFO["breastmnist"], "MD5_64", hashlib.md5(server.body).hexdigest())
+    return server
+
+
+@pytest.mark.parametrize("name", [f"{name}mnist" for name in NAMES])
+@pytest.mark.parametrize("size", [28, 64, 128, 224])
+def test_every_set_loads_at_every_size_with_its_class_names(tmp_path, name, size):
+    labels, file = INFO[name]["label"], f"{name}.npz" if size == 28 else f"{name}_{size}.npz"
+    generated.medmnist(tmp_path / file, len(labels), (len(labels), 1, 1), size, grey=INFO[name]["n_channels"] == 1)
+    catalog = load_catalog(name, root=tmp_path, size=size)
+    assert catalog.class_names == sorted(labels.values())
+    assert catalog.table.set_index("id").loc["train/1", ["label", "split"]].tolist() == [labels["1"], "train"]
+    assert np.asarray(catalog.source.open("test/0")).shape == (size, size, 3)
+    assert catalog.facts["official"] is False
+
+
+def test_a_set_is_downloaded_once_and_counts_as_official(published):
+    for _ in range(2):
+        catalog = load_catalog("breastmnist", size=64)
+    assert (published.requests, len(catalog), catalog.facts["official"], catalog.warnings) == (1, 120, True, [])
+
+
+@pytest.mark.parametrize("fault", [{"status": 503}, {"sent": 5000}, {"body": b"<html>Sign in</html>"}], ids=str)
+def test_a_failed_download_caches_nothing_and_says_how_to_fetch_by_hand(published, empty_cache, fault):
+    vars(published).update(fault)
+    with pytest.raises(UserError, match=rf"{published.url}.*by hand and save it as .*breastmnist_64\.npz"):
+        load_catalog("breastmnist", size=64)
+    assert files_in(empty_cache) == []
+
+
+def test_a_root_without_the_file_is_an_error_and_not_a_download(published, tmp_path):
+    with pytest.raises(UserError, match=r"holds no breastmnist_64\.npz"):
+        load_catalog("breastmnist", root=tmp_path, size=64)
+    assert published.requests == 0
+
+
+def test_a_truncated_or_damaged_archive_caches_nothing(tmp_path, empty_cache):
+    path = generated.medmnist(tmp_path / "breastmnist.npz")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:50_000] + bytes(10) + whole[50_010:])
+    with pytest.raises(UserError, match="damaged"):
+        load_catalog("breastmnist", root=tmp_path)
+    os.truncate(path, len(whole) // 2)
+    with pytest.raises(UserError, match="cut short"):
+        load_catalog("breastmnist", root=tmp_path)
+    assert files_in(empty_cache) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"val_labels": np.full((20, 1), 7)}, "one number from 0 to 1"),
+        ({"val_labels": np.zeros((19, 1), int)}, "give each image"),
+        ({"val_labels": np.array([{}] * 20)}, "not a .npz archive of numbers"),
+        ({"val_images": np.zeros((20, 28, 28), np.float32)}, "Save it as uint8"),
+        ({"val_images": np.zeros((20, 28, 28, 28), np.uint8)}, "Save it as uint8"),
+    ],
+)
+def test_an_archive_of_another_shape_is_refused(tmp_path, change, message):
+    path = generated.medmnist(tmp_path / "breastmnist.npz")
+    np.savez(path, **dict(np.load(path)) | change)
+    with pytest.raises(UserError, match=message):
+        load_catalog("breastmnist", root=tmp_path)

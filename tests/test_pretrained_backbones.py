@@ -1,0 +1,55 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import timm
+import torch
+from torchvision.transforms.v2.functional import normalize
+
+from fsl.backbones import load_pretrained
+from fsl.engine.backbones import feature_size
+from fsl.errors import UserError
+from tests import generated
+
+
+@pytest.mark.parametrize(("architecture", "side", "map_side"), [("test_resnet", 64, 2), ("test_vit", 48, 3)])
+def test_a_folders_network_brings_its_own_preprocessing(tmp_path, architecture, side, map_side):
+    folder = generated.timm_folder(tmp_path / "network", architecture)
+    ours, theirs = load_pretrained(str(folder)).eval(), timm.create_model(f"local-dir:{folder}", True, num_classes=0)
+    images, config = torch.rand(2, *theirs.pretrained_cfg["input_size"]), theirs.pretrained_cfg
+    torch.testing.assert_close(ours(images), theirs.eval()(normalize(images, config["mean"], config["std"])))
+    assert ours.feature_map(torch.rand(2, 3, side, side)).shape == (2, feature_size(ours, side), map_side, map_side)
+
+
+def test_a_size_that_a_transformer_cannot_take_is_refused(tmp_path):
+    with pytest.raises(UserError, match="can't take image_size=50"):
+        feature_size(load_pretrained(str(generated.timm_folder(tmp_path / "network", "test_vit"))), 50)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("weights", "size"), [("resnet18.a1_in1k", 512), ("facebook/dinov2-small", 384)])
+def test_published_weights_download_and_load(weights, size):
+    backbone = load_pretrained(weights)
+    assert feature_size(backbone, backbone.small_image_size) == size
+    assert backbone.mean.flatten().tolist() == pytest.approx([0.485, 0.456, 0.406])
+
+
+@pytest.mark.slow
+def test_weights_that_fail_to_download_get_one_message_and_are_not_cached(server, empty_cache):
+    server.status = 503
+    command = [sys.executable, "-m", "fsl", "evaluate", "model=knn"]
+    done = subprocess.run(
+        command, env=os.environ | {"HF_ENDPOINT": server.url}, capture_output=True, text=True, timeout=60
+    )
+    assert (done.returncode, "Traceback" in done.stderr, server.requests > 0) == (2, False, True)
+    assert "by hand and give backbone=<folder>" in done.stderr
+    assert not list(empty_cache.rglob("*.safetensors"))
+
+
+@pytest.mark.slow
+def test_dinov2_gives_the_features_that_transformers_does():
+    images = (torch.arange(3 * 112 * 112) % 97 / 96).view(1, 3, 112, 112)
+    from_transformers_5_27 = [-0.154, 1.009, 2.718, -0.188, 1.474]
+    ours = load_pretrained("facebook/dinov2-small").eval()(images)
+    assert ours[0, :5].tolist() == pytest.approx(from_transformers_5_27, abs=2e-3)
