@@ -10,6 +10,7 @@ data:
   val_classes: null
   test_classes: null
   split_seed: 0
+  missing: error
 
 classes: all
 split: official

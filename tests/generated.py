@@ -4,6 +4,8 @@ import csv
 import zlib
 
 import numpy as np
+import openpyxl
+import pydicom
 import timm
 import torch
 from PIL import Image
@@ -133,3 +135,37 @@ def timm_folder(folder, architecture="test_resnet", seed=0, **arguments):
     network = timm.create_model(architecture, **arguments)
     timm.models.save_for_hf(network, str(folder), model_args=arguments or None, safe_serialization=True)
     return folder
+
+
+def pattern(seed, size=(64, 64)):
+    """A smooth random picture that survives resizing and compression, and is unlike any other seed's."""
+    coarse = np.random.default_rng(seed).integers(0, 256, (6, 6, 3), dtype=np.uint8)
+    return Image.fromarray(coarse).resize(size, Image.Resampling.BICUBIC)
+
+
+def save_patterns(root, names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        pattern(zlib.crc32(name.encode())).save(root / name)
+    return root
+
+
+def save_dicom(path, pixels, interpretation="MONOCHROME2", **tags):
+    dataset = pydicom.Dataset()
+    dataset.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
+    dataset.set_pixel_data(pixels, interpretation, 8 * pixels.itemsize)
+    dataset.update(tags)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    dataset.save_as(path, enforce_file_format=True)
+    return path
+
+
+def write_workbook(path, sheets):
+    workbook = openpyxl.Workbook()
+    workbook.remove(workbook.active)
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    workbook.save(path)
+    return path

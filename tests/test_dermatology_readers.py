@@ -52,7 +52,7 @@ def test_every_bad_row_is_reported_at_once(tmp_path):
     with (root / GROUND_TRUTH).open("a") as table:
         table.write("ISIC_0024308,1,1,0,0,0,0,0\nISIC_0024306,0,1,0,0,0,0,0\n")
     with pytest.raises(
-        UserError, match=r"(?s)row 3: no image ISIC_0024307.*row 16.*exactly one.*row 17.*another label"
+        UserError, match=r"(?s)row 16.*exactly one.*row 17.*another label.*row 3: no image ISIC_0024307"
     ):
         load_catalog("isic2018", root=root)
 

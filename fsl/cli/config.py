@@ -13,7 +13,13 @@ from fsl.cli.choices import CONFIGS, GROUPS, choices
 from fsl.errors import UserError, require_choice, suggestion
 
 # Hydra's grammar refuses `Photos (2)` and `O'Neil`, and reads `2024` as a number, so these keys bypass it.
-LITERAL_KEYS = ("data.root", "backbone.weights", "checkpoint", "out")
+LITERAL_KEYS = (
+    *(
+        f"data.{key}"
+        for key in ("root", "file", "sheet", "image_column", "label_column", "group_column", "split_column")
+    ),
+    *("backbone.weights", "checkpoint", "out"),
+)
 LITERAL_LIST_KEYS = ("data.train_classes", "data.val_classes", "data.test_classes")
 # Which episodes a checkpoint's own run was tested on.
 INHERITED_KEYS = ("classes", "split", "way", "shot", "query", "seed")
@@ -105,6 +111,7 @@ def _from_checkpoint(given: Mapping[str, str]) -> dict[str, Any]:
         for group, part in (("model", "head"), ("backbone", "backbone"))
         if group not in given
     }
+    inherited["image_size"] = "auto"
     stored = checkpoint.get("config")
     if stored and given.get("data", stored["data"]["name"]) == stored["data"]["name"]:
         inherited |= {key: stored[key] for key in INHERITED_KEYS} | dict(_flat(stored["data"], "data."))

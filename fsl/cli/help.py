@@ -19,6 +19,7 @@ Examples:
   medfsl train model=pnet data=isic2018 data.root=data/isic2018 shot=3 out=runs/pnet
   medfsl evaluate checkpoint=runs/pnet/model.ckpt data=sd198
   medfsl evaluate model=scnmfs data=bloodmnist shot=10 query=10
+  medfsl check data=folder data.root=photos
 
 docs/configuration.md lists every key."""
 

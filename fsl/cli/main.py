@@ -15,6 +15,7 @@ from fsl.errors import UserError, suggestion
 COMMANDS = {
     "train": ("fsl.cli.runs", "train a model, keep the best on validation data, and test it"),
     "evaluate": ("fsl.cli.runs", "test a checkpoint, or a head on a pretrained backbone"),
+    "check": ("fsl.cli.check", "list what is wrong with a data set, and show what the model will see"),
 }
 MISTAKE, FAILURE, INTERRUPTED = 2, 1, 130
 

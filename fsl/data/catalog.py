@@ -29,9 +29,9 @@ class Entry(NamedTuple):
 class Catalog:
     """A table of images with the columns of `Entry`, sorted by id so that the order of the files can't matter.
 
-    `train_classes` and `test_classes` are the data set's own split for `classes=novel`. `problems` stop a run;
-    `warnings` are announced and recorded; `facts` are recorded. `load_catalog` adds a `digest` column and fills in
-    every group.
+    `train_classes` and `test_classes` are the data set's own split for `classes=novel`. `problems` stop a run, and
+    so do the rows in `missing`, whose images are absent. `warnings` are announced and recorded, as are the `unlisted`
+    images that nothing labels; `facts` are recorded. `load_catalog` adds a `digest` column and fills in every group.
     """
 
     source: ImageSource
@@ -40,6 +40,8 @@ class Catalog:
     test_classes: tuple[str, ...] = ()
     problems: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    unlisted: list[str] = field(default_factory=list)
     has_groups: bool = False
     facts: dict[str, Any] = field(default_factory=dict)
 
@@ -55,7 +57,15 @@ class Catalog:
     ) -> Self:
         table = pd.DataFrame(sorted(entries), columns=list(Entry._fields), dtype=object)
         has_groups = bool((table["group"] != "").any())
-        return cls(source, table, tuple(train_classes), tuple(test_classes), list(problems), list(warnings), has_groups)
+        return cls(
+            source,
+            table,
+            tuple(train_classes),
+            tuple(test_classes),
+            list(problems),
+            list(warnings),
+            has_groups=has_groups,
+        )
 
     def __len__(self) -> int:
         return len(self.table)

@@ -34,6 +34,11 @@ class ClassPool:
     def size(self) -> int:
         return _size(self.groups)
 
+    @property
+    def most_supports(self) -> int:
+        """The most supports that leave a group for the queries."""
+        return self.size - (0 if self.query_groups is not None else min(len(group.rows) for group in self.groups))
+
     def describe(self) -> str:
         if self.query_groups is not None:
             return f"{self.name} has {self.size} for supports and {_size(self.query_groups)} for queries"

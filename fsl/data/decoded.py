@@ -1,12 +1,15 @@
 """Images decoded once, in parallel, into the cache."""
 
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fsl.data.catalog import Catalog, Rows
-from fsl.data.images import DECODER_VERSION, Resize, UnreadableImage
+from fsl.data.decoding import DECODER_VERSION
+from fsl.data.images import Resize
+from fsl.data.levels import UnreadableImage
 from fsl.data.sources import for_each_image
 from fsl.errors import UserError, bullets, counted
 from fsl.progress import progress
@@ -17,6 +20,11 @@ SHARD_BYTES = 64 * 2**20
 
 def decoding_recipe(resize: Resize) -> dict[str, object]:
     return {"decoder": DECODER_VERSION, **asdict(resize)}
+
+
+def decode(catalog: Catalog, image_id: str, resize: Resize) -> NDArray[np.uint8]:
+    """Pixels [size, size, 3]. At twice the final size, a JPEG's reduced decoding is close to a full one."""
+    return resize(catalog.source.open(image_id, least_side=2 * resize.size))
 
 
 class DecodedImages:
@@ -32,10 +40,7 @@ class DecodedImages:
         return self._cache.read(self._catalog.column("digest", rows))
 
     def _decode(self, rows: Rows, resize: Resize) -> None:
-        def pixels(image_id: str) -> NDArray[np.uint8]:
-            # At twice the final size, a JPEG's reduced decoding is close to a full one.
-            return resize(self._catalog.source.open(image_id, least_side=2 * resize.size))
-
+        pixels = partial(decode, self._catalog, resize=resize)
         faults = []
         shard_length = SHARD_BYTES // (3 * resize.size**2)
         with progress("Decoding", len(rows), "images") as bar:

@@ -1,20 +1,18 @@
 """Finding a data set's files, whatever their letter case."""
 
 import os
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from fsl.data.decoding import IMAGE_SUFFIXES
 from fsl.errors import UserError, bullets
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff", ".bmp", ".webp")
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
 
 def is_system_file(name: str) -> bool:
-    return name.startswith(".") or name.lower() in SYSTEM_FILES
+    return name.startswith((".", "~$")) or name.lower() in SYSTEM_FILES
 
 
 def children(folder: Path) -> list[Path]:
@@ -38,6 +36,12 @@ def walk(folder: Path) -> Iterator[str]:
                     yield prefix + entry.name
 
 
+def images_below(root: Path, folder: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each image's id, and the parts of its path below `folder`."""
+    prefix = "" if folder == root else f"{folder.relative_to(root).as_posix()}/"
+    return ((prefix + name, name.split("/")) for name in walk(folder) if name.lower().endswith(IMAGE_SUFFIXES))
+
+
 def find(folder: Path, *names: str, depth: int = 2) -> Path | None:
     """The shallowest file or folder with one of `names`, at most `depth` levels down; earlier names come first."""
     level = [folder]
@@ -57,11 +61,10 @@ def find(folder: Path, *names: str, depth: int = 2) -> Path | None:
 
 @dataclass(frozen=True)
 class Layout:
-    """How a publisher ships a data set, for finding its parts and for saying what to fetch."""
+    """How a data set is laid out, for finding its parts and for saying what to fetch."""
 
-    title: str
-    origin: str
     contents: tuple[str, ...]
+    origin: str = ""
 
     def root(self, root: str | Path) -> Path:
         folder = Path(root).expanduser().absolute()
@@ -78,34 +81,5 @@ class Layout:
         return found
 
     def error(self, cause: str) -> UserError:
-        return UserError(
-            f"{cause} Get {self.title} from {self.origin} and set data.root to a folder that holds:"
-            + bullets(self.contents)
-        )
-
-
-class ImageFinder:
-    """Turns the names in a table into the ids of files below `folders`.
-
-    A name is relative to one of the folders. It may have backslashes, another letter case, or no extension.
-    """
-
-    def __init__(self, root: Path, *folders: Path) -> None:
-        self._ids: dict[str, dict[str, str]] = defaultdict(dict)
-        for folder in folders:
-            prefix = "" if folder == root else f"{folder.relative_to(root).as_posix()}/"
-            for name in walk(folder):
-                self._ids[_folded(name)][prefix + name] = name
-                if name.lower().endswith(IMAGE_SUFFIXES):
-                    self._ids[_folded(name.rpartition(".")[0])][prefix + name] = name.rpartition(".")[0]
-
-    def matches(self, name: str) -> list[str]:
-        """The ids that `name` may mean. An exact spelling rules out the others."""
-        name = name.replace("\\", "/").removeprefix("./")
-        found = self._ids.get(_folded(name), {})
-        return sorted([image_id for image_id, spelling in found.items() if spelling == name] or found)
-
-
-def _folded(name: str) -> str:
-    # macOS stores accents apart from their letters.
-    return unicodedata.normalize("NFC", name).casefold()
+        remedy = f"Get {self.origin} and set" if self.origin else "Set"
+        return UserError(f"{cause} {remedy} data.root to a folder that holds:{bullets(self.contents)}")

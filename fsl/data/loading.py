@@ -10,30 +10,68 @@ from scipy.sparse.csgraph import connected_components
 
 import fsl.data.readers  # noqa: F401  (registers the built-in readers)
 from fsl.data.catalog import READERS, SPLITS, Catalog
-from fsl.data.images import UnreadableImage
+from fsl.data.levels import UnreadableImage
 from fsl.data.sources import for_each_image
-from fsl.errors import UserError, bullets, counted, in_a_line
+from fsl.errors import MOST_LISTED, UserError, bullets, counted, in_a_line, require_choice
 from fsl.progress import progress
 from fsl.registry import Spec
 
-
-def load_catalog(name: str, **options: Any) -> Catalog:
-    """Read a registered data set, as in `load_catalog("isic2018", root="data/isic2018")`."""
-    return settle(READERS.build(Spec(name, options)))
+# When a run is going to stop anyway, this many images are also decoded, so that one message tells all.
+MOST_IMAGES_TRIED = 2000
 
 
-def settle(catalog: Catalog) -> Catalog:
+def read_catalog(name: str, **options: Any) -> Catalog:
+    """A registered data set as its reader gives it, faults and all."""
+    return READERS.build(Spec(name, options))
+
+
+def load_catalog(name: str, missing: str = "error", **options: Any) -> Catalog:
+    """A data set ready for a run, as in `load_catalog("isic2018", root="data/isic2018")`."""
+    require_choice("data.missing", missing, ("error", "skip"))
+    return settle(read_catalog(name, **options), skip_missing=missing == "skip")
+
+
+def settle(catalog: Catalog, skip_missing: bool = False) -> Catalog:
     """Identify every image by its content and give it a group, or report all the catalog's problems together."""
     if "digest" in catalog.table:
         return catalog
     catalog = with_digests(catalog)
-    if catalog.problems:
-        count = counted(len(catalog.problems), "problem")
-        raise UserError(f"The data has {count}. Restore the files or correct the rows:{bullets(catalog.problems)}")
+    if catalog.problems or (catalog.missing and not skip_missing):
+        raise _all_problems(catalog, [] if skip_missing else catalog.missing)
     if not len(catalog):
-        raise UserError("The data set lists no images. Check data.root.")
+        raise UserError("The data set has no images. Check data.root.")
+    warnings, facts = list(catalog.warnings), dict(catalog.facts)
+    if catalog.missing:
+        warnings.append(f"Left out {counted(len(catalog.missing), 'row')} with no image, as data.missing=skip asks.")
+        facts["rows_skipped"] = len(catalog.missing)
+    if catalog.unlisted:
+        count = counted(len(catalog.unlisted), "image")
+        warnings.append(f"Not using {count} with no row or class: {in_a_line(catalog.unlisted)}.")
+    return with_groups(replace(catalog, warnings=warnings, facts=facts))
+
+
+def with_groups(catalog: Catalog) -> Catalog:
     catalog = _drop_copies_across_splits(catalog)
     return replace(catalog, table=catalog.table.assign(group=_joined_groups(catalog.table)))
+
+
+def _all_problems(catalog: Catalog, missing: list[str]) -> UserError:
+    ids = catalog.column("id")[:MOST_IMAGES_TRIED]
+    with progress("Looking for other problems", len(ids), "images") as bar:
+        problems = dict.fromkeys(catalog.problems)
+        for image_id, size in zip(
+            ids, for_each_image(lambda each: catalog.source.open(each, 1).size, ids), strict=True
+        ):
+            if isinstance(size, UnreadableImage):
+                problems[f"{image_id}: {size}"] = None
+            bar.update()
+    lines = [*problems, *missing]
+    remedy = ", or leave out rows with no image with data.missing=skip" * bool(missing)
+    rest = "\nmedfsl check, with the same data keys, lists them all." * (
+        len(lines) > MOST_LISTED or len(ids) < len(catalog)
+    )
+    count = counted(len(lines), "problem")
+    return UserError(f"The data has {count}. Restore the files or correct the rows{remedy}:{bullets(lines)}{rest}")
 
 
 def with_digests(catalog: Catalog) -> Catalog:

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from fsl.data.images import UnreadableImage, open_image
+from fsl.data.decoding import open_image
+from fsl.data.levels import UnreadableImage
 from fsl.storage.cache import digest_bytes, digest_file
 
 Result = TypeVar("Result")

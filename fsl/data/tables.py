@@ -2,18 +2,21 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import charset_normalizer
 
+from fsl.data import workbooks
 from fsl.errors import UserError, bullets, in_a_line
 
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 HEADER_WITHIN_ROWS = 50
+MOST_BYTES, MOST_ROWS = 200 * 10**6, 2_000_000
 
 NumberedRow = tuple[int, list[str]]
 
@@ -26,25 +29,67 @@ class Row(NamedTuple):
 
 
 def read_text(path: Path) -> str:
+    if path.stat().st_size > MOST_BYTES:
+        raise UserError(f"{path} is past the limit of {MOST_BYTES // 10**6} MB for a table. Remove columns or rows.")
     match = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
     if match is None:
         raise UserError(f"{path} is not text that medfsl can read. Save it as UTF-8.")
     return str(match)
 
 
-def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
-    """The rows below the header that names all of `columns`, whatever their case or surrounding spaces."""
+def read_table(
+    path: Path, columns: Sequence[str], optional: Sequence[str] = (), sheet: str | None = None, hint: str = ""
+) -> list[Row]:
+    """The rows below the header that names all of `columns`, whatever their case or surrounding spaces.
+
+    `hint` ends the message for a column that is absent.
+    """
+    if path.suffix.lower() in workbooks.OTHER_SPREADSHEETS:
+        raise UserError(f"medfsl doesn't read {path.suffix} files. Save {path.name} as .xlsx or CSV.")
+    if path.suffix.lower() in workbooks.SUFFIXES:
+        with workbooks.open_sheets(path) as sheets:
+            name = _choose_sheet(path, sheets, columns, sheet)
+            rows = partial(_sheet_rows, sheets[name])
+            return _records(f"{path.name} sheet {name}", rows, columns, optional, hint, may_overflow=True)
+    if sheet is not None:
+        raise UserError(f"data.sheet is for Excel files, and {path.name} is not one. Leave it out.")
     text = read_text(path)
-    try:
-        separator = max(SEPARATORS, key=lambda each: _match(_best_header(_csv_rows(text, each), columns), columns))
-        return _records(path.name, list(_csv_rows(text, separator, strict=True)), columns, optional)
-    except csv.Error as error:
-        raise UserError(f"{path} is not a well-formed table ({error}). Look for a stray quotation mark.") from None
+    if max(text.count("\n"), text.count("\r")) > MOST_ROWS:
+        raise UserError(f"{path} is past the limit of {MOST_ROWS:,} rows. Use a sample of them.")
+    separator = max(SEPARATORS, key=lambda each: _match(_best_header(_csv_rows(path, text, each), columns), columns))
+    return _records(path.name, partial(_csv_rows, path, text, separator, strict=True), columns, optional, hint)
 
 
-def _csv_rows(text: str, separator: str, strict: bool = False) -> Iterator[NumberedRow]:
+def _choose_sheet(path: Path, sheets: dict[str, Any], columns: Sequence[str], sheet: str | None) -> str:
+    if sheet is not None:
+        for name in sheets:
+            if _name(name) == _name(sheet):
+                return name
+        raise UserError(f"{path.name} has no sheet named {sheet}. Set data.sheet to one of: {in_a_line(sheets)}.")
+    matches = {name: _match(_best_header(_sheet_rows(each), columns), columns) for name, each in sheets.items()}
+    if len(fitting := [name for name, (found, _) in matches.items() if found == len(columns)]) > 1:
+        raise UserError(
+            f"Several sheets of {path.name} have these columns. Set data.sheet to one of: {in_a_line(fitting)}."
+        )
+    return max(matches, key=matches.__getitem__)
+
+
+def _sheet_rows(sheet: Any) -> Iterator[NumberedRow]:
+    return _filled(workbooks.sheet_rows(sheet))
+
+
+def _csv_rows(path: Path, text: str, separator: str, strict: bool = False) -> Iterator[NumberedRow]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
-    for number, cells in enumerate(reader, start=1):
+    try:
+        yield from _filled(reader)
+    except csv.Error as error:
+        raise UserError(
+            f"{path} is not a well-formed table by line {reader.line_num} ({error}). Look for a stray quotation mark."
+        ) from None
+
+
+def _filled(rows: Iterable[list[str]]) -> Iterator[NumberedRow]:
+    for number, cells in enumerate(rows, start=1):
         if any(stripped := [cell.strip() for cell in cells]):
             yield number, stripped
 
@@ -55,7 +100,8 @@ def _name(cell: str) -> str:
 
 def _match(row: NumberedRow, columns: Sequence[str]) -> tuple[int, int]:
     """How well a row serves as the header: the wanted names in it, then its width if it lacks some."""
-    found = len({_name(column) for column in columns} & set(map(_name, row[1])))
+    names = set(map(_name, row[1]))
+    found = sum(_name(column) in names for column in columns)
     return found, 0 if found == len(columns) else sum(map(bool, row[1]))
 
 
@@ -63,23 +109,37 @@ def _best_header(rows: Iterable[NumberedRow], columns: Sequence[str]) -> Numbere
     return max(islice(rows, HEADER_WITHIN_ROWS), key=lambda row: _match(row, columns), default=(0, []))
 
 
-def _records(file: str, rows: list[NumberedRow], columns: Sequence[str], optional: Sequence[str]) -> list[Row]:
-    header_number, header = _best_header(rows, columns)
+def _records(
+    file: str,
+    rows: Callable[[], Iterator[NumberedRow]],
+    columns: Sequence[str],
+    optional: Sequence[str],
+    hint: str,
+    may_overflow: bool = False,
+) -> list[Row]:
+    """With `may_overflow`, a cell beyond the header is a note in the margin, and no sign of shifted columns."""
+    header_number, header = _best_header(rows(), columns)
     names = [_name(cell) for cell in header]
     if absent := [column for column in columns if _name(column) not in names]:
-        found = f"Its columns are: {in_a_line(filter(None, header))}." if header else "It is empty."
-        raise UserError(f"{file} needs a header row with the column {' and '.join(absent)}. {found}")
+        found = f"Its columns are: {in_a_line(filter(None, header))}.{hint}" if header else "It is empty."
+        raise UserError(
+            f"{file} needs a header row with the column{'s' * (len(absent) > 1)} {in_a_line(absent)}. {found}"
+        )
     wanted = [column for column in (*columns, *optional) if _name(column) in names]
     if repeated := [column for column in wanted if names.count(_name(column)) > 1]:
         raise UserError(f"{file} has more than one column named {repeated[0]}. Rename or remove the wrong one.")
     positions = {column: names.index(_name(column)) for column in wanted}
-    body = [row for row in rows if row[0] > header_number and row[1] != header]
-    if ragged := [f"row {number}" for number, cells in body if any(cells[len(header) :])]:
+    width = max(position for position, name in enumerate(names) if name) + 1
+
+    records, ragged = [], []
+    for number, cells in rows():
+        if number > header_number and cells != header:
+            ragged += [f"row {number}"] * (any(cells[width:]) and len(cells) > len(header) and not may_overflow)
+            values = {column: cells[at] if at < len(cells) else "" for column, at in positions.items()}
+            records.append(Row(f"{file} row {number}", values))
+    if ragged:
         raise UserError(
             f"{file} has rows with more cells than its header, so their columns are ambiguous. "
             f"Put quotation marks around values that hold the separator:{bullets(ragged)}"
         )
-    return [
-        Row(f"{file} row {number}", {column: cells[at] if at < len(cells) else "" for column, at in positions.items()})
-        for number, cells in body
-    ]
+    return records

@@ -34,7 +34,7 @@ class TotalsSampler(EpisodeSampler):
         if pool.query_groups is not None:
             return pool.size
         share = math.ceil(pool.size * self.shot / (self.shot + self.query))
-        return min(share, pool.size - min(len(group.rows) for group in pool.groups))
+        return min(share, pool.most_supports)
 
     def _spare(self, pool: ClassPool, shot: int) -> int:
         if (pool.name, shot) not in self._most_queries:

@@ -29,7 +29,12 @@ class EpisodeDataModule(LightningDataModule):
         self.partition = partition(self.catalog, protocol)
         pool = self.partition.test if protocol.stage == "test" else self.partition.val
         self.test_sampler, test_warnings = plan_evaluation(self.catalog, pool, protocol)
-        self.warnings = [*self.catalog.warnings, *self.partition.warnings, *test_warnings]
+        only_test_classes = training is None and (protocol.classes, protocol.stage) == ("novel", "test")
+        self.warnings = [
+            *self.catalog.warnings,
+            *([] if only_test_classes else self.partition.warnings),
+            *test_warnings,
+        ]
         if training is None:
             return
         if protocol.split == "random":

@@ -1,6 +1,5 @@
 """A run's folder: its name, and the guard on what it already holds."""
 
-import os
 import re
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,10 @@ from typing import Any
 from fsl import __version__
 from fsl.engine.backbones import source_checkpoint
 from fsl.engine.checkpoint import MODEL_FILE, checkpoint_file
-from fsl.engine.settings import Settings
+from fsl.engine.settings import DATA_PATHS, Settings
 from fsl.errors import UserError
 from fsl.evaluation.results import EPISODES, RESULTS, SCORES, Results, read_results
+from fsl.storage.atomic import require_writable
 from fsl.storage.cache import digest_file, digest_json
 
 HISTORY = "history.csv"
@@ -27,7 +27,8 @@ def identify_run(settings: Settings, train: bool, data_fingerprint: str, weights
     config: dict[str, Any] = {
         key: value for key, value in settings.to_config().items() if key not in NO_BEARING_ON_RESULTS
     }
-    config["data"].pop("root", None)
+    for place in DATA_PATHS:
+        config["data"].pop(place, None)
     if not train:
         del config["train"]
     checkpoint = settings.checkpoint and digest_file(checkpoint_file(settings.checkpoint))
@@ -43,9 +44,7 @@ class RunFolder:
         self.path = settings.out or Path("runs") / name
         self._run_id, self._overwrite = run_id, settings.overwrite
         self._source = (source := source_of(settings)) and source.resolve()
-        existing = next(folder for folder in (self.path, *self.path.absolute().parents) if folder.exists())
-        if not existing.is_dir() or not os.access(existing, os.W_OK):
-            raise UserError(f"Can't write the run to {self.path}: {existing} is not a writable folder. Set out=.")
+        require_writable(self.path)
 
     def finished_results(self) -> Results | None:
         """This very run's results, if the folder has them. Another run's are an error, unless `overwrite` is set."""

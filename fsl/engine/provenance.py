@@ -9,6 +9,8 @@ from fsl.data.catalog import Catalog, Rows
 from fsl.engine.datamodule import EpisodeDataModule
 from fsl.errors import counted, in_a_line
 
+MADE_FROM_THE_SAME_IMAGES = ({"isic2018", "dermamnist"}, {"busi", "breastmnist"}, {"deepdrid", "retinamnist"})
+
 Provenance = list[dict[str, Any]]
 
 
@@ -21,12 +23,18 @@ def record_training(name: str, data: EpisodeDataModule) -> dict[str, Any]:
 
 def leak_warnings(provenance: Provenance, name: str, data: EpisodeDataModule) -> list[str]:
     warnings = []
+    if not data.catalog.has_groups:
+        warnings.append("The data names no patients or lesions, so one may be on both sides of an episode.")
     batches = data.test_batches
     queries = _short_digests(data.catalog, batches.rows[np.unique(batches.episodes.query)])
     for stage in provenance:
         if seen := int(np.isin(queries, stage["images"].numpy()).sum()):
             warnings.append(
                 f"The model was trained on {counted(seen, 'image')} among these queries: the score is too high."
+            )
+        if {stage["data"], name} in MADE_FROM_THE_SAME_IMAGES:
+            warnings.append(
+                f"{stage['data']} and {name} are made from the same images, so this is no cross-domain test."
             )
         known = sorted(set(stage["classes"]) & set(data.test_sampler.class_names))
         if known and stage["data"] == name and (data.protocol.classes, data.protocol.stage) == ("novel", "test"):

@@ -20,7 +20,7 @@ from fsl.engine.folder import HISTORY, RunFolder, identify_run, source_of
 from fsl.engine.hardware import reuse_freed_memory
 from fsl.engine.model import FewShotModel
 from fsl.engine.provenance import Provenance, leak_warnings, record_training
-from fsl.engine.settings import Settings
+from fsl.engine.settings import DATA_PATHS, Settings
 from fsl.engine.trainer import build_trainer, interruptible
 from fsl.evaluation.results import Results, write_results
 from fsl.progress import log
@@ -94,8 +94,9 @@ def _resolved(settings: Settings, model: FewShotModel, catalog: Catalog) -> Sett
     elif not settings.checkpoint and has_small_images(catalog):
         model.image_size = model.backbone.small_image_size
     data = dict(settings.data.kwargs)
-    if data.get("root"):
-        data["root"] = str(Path(data["root"]).expanduser().absolute())
+    for key in DATA_PATHS:
+        if data.get(key) and (path := Path(data[key]).expanduser()).exists():
+            data[key] = str(path.absolute())
     return replace(settings, model=model.head_spec, data=Spec(settings.data.name, data), image_size=model.resize.size)
 
 

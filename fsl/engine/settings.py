@@ -18,6 +18,7 @@ from fsl.errors import (
 from fsl.registry import Spec
 
 LEARNING_RATES = {"sgd": 0.01, "adam": 0.001}
+DATA_PATHS = ("root", "file")
 PROTOCOL_KEYS_UNDER_DATA = ("train_classes", "val_classes", "test_classes", "split_seed")
 
 
@@ -101,6 +102,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_count("image_size", self.image_size, or_word="auto")
+        require_choice("data.missing", self.data.kwargs.get("missing", "error"), ("error", "skip"))
         require_choice("logger", self.logger, ("csv",))
         require_flag("overwrite", self.overwrite)
 

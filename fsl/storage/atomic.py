@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from fsl.errors import UserError
+
 ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
@@ -34,6 +36,13 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode())
+
+
+def require_writable(folder: Path) -> None:
+    """Find out before the work, and without making the folder."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise UserError(f"Can't write to {folder}: {existing} is not a writable folder. Set out= to another.")
 
 
 def remove_abandoned(folder: Path) -> None:

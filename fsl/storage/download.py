@@ -3,8 +3,10 @@
 import hashlib
 from http.client import HTTPException
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from urllib.error import URLError
 from urllib.request import urlopen
+from zipfile import ZipFile
 
 from fsl.errors import UserError
 from fsl.progress import progress
@@ -18,6 +20,18 @@ CHUNK_BYTES = 2**20
 def md5_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+
+
+def download_folder(url: str, md5: str, folder: Path) -> None:
+    """Unpack a zip archive that holds one folder, named as `folder` is, unless that is already there."""
+    if folder.is_dir():
+        return
+    archive = download(url, f"{folder.name}.zip", md5)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=".", dir=folder.parent) as partial, ZipFile(archive) as packed:
+        packed.extractall(partial)
+        if not folder.is_dir():  # Another job may have finished first.
+            Path(partial, folder.name).rename(folder)
 
 
 def download(url: str, name: str, md5: str) -> Path:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from fsl.data.catalog import READERS, SPLITS, Catalog
-from fsl.data.folders import ImageFinder, Layout, find
+from fsl.data.finder import ImageFinder
+from fsl.data.folders import Layout, find
 from fsl.data.listing import Listing
-from fsl.data.sources import FileSource
 from fsl.data.tables import read_table
 from fsl.errors import UserError, require_choice, require_count
 
@@ -38,9 +38,8 @@ MODALITIES = {"derm": ["derm"], "clinic": ["clinic"], "both": ["derm", "clinic"]
 INDEX_FILES = ("train_indexes.csv", "valid_indexes.csv", "test_indexes.csv")
 
 LAYOUT = Layout(
-    "Derm7pt",
-    "https://derm.cs.sfu.ca (it asks you to register)",
     ("release_v0/meta/meta.csv", "release_v0/images/NEL/NEL025.JPG ..."),
+    "Derm7pt from https://derm.cs.sfu.ca (it asks you to register)",
 )
 
 
@@ -51,9 +50,11 @@ def read_derm7pt(root: str | Path, modality: str = "derm", border: int = 25) -> 
     root = LAYOUT.root(root)
     meta = LAYOUT.require(root, "meta", depth=3)
     listing = Listing(ImageFinder(root, LAYOUT.require(meta.parent, "images", depth=1)))
-    cases = read_table(LAYOUT.require(meta, "meta.csv", depth=1), ["case_num", "diagnosis", *MODALITIES[modality]])
+    cases = read_table(LAYOUT.require(meta, "meta.csv", depth=1), ["case_num", "diagnosis", *MODALITIES["both"]])
 
     for (place, cells), split in zip(cases, _official_splits(meta, len(cases)), strict=True):
+        for column in MODALITIES["both"]:
+            listing.mention(cells[column])
         diagnosis = " ".join(cells["diagnosis"].lower().split())
         if diagnosis not in (*TRAIN_CLASSES, *TEST_CLASSES, UNUSED_CLASS):
             listing.problems.append(f"{place}: '{cells['diagnosis']}' is not one of Derm7pt's diagnoses")
@@ -62,7 +63,7 @@ def read_derm7pt(root: str | Path, modality: str = "derm", border: int = 25) -> 
         elif diagnosis != UNUSED_CLASS:
             for column in MODALITIES[modality]:
                 listing.add(place, cells[column], diagnosis, cells["case_num"], split)
-    return Catalog.of(FileSource(root, border), listing.entries, TRAIN_CLASSES, TEST_CLASSES, listing.problems)
+    return listing.catalog(TRAIN_CLASSES, TEST_CLASSES, border)
 
 
 def _official_splits(meta: Path, cases: int) -> list[str]:

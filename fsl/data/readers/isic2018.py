@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
-from fsl.data.folders import ImageFinder, Layout, find
+from fsl.data.finder import ImageFinder
+from fsl.data.folders import Layout, find
 from fsl.data.listing import Listing
-from fsl.data.sources import FileSource
 from fsl.data.tables import read_table
 from fsl.errors import counted
 
@@ -20,14 +20,13 @@ METADATA = "HAM10000_metadata.csv"
 KAGGLE_PARTS = ("HAM10000_images_part_1", "HAM10000_images_part_2")
 
 LAYOUT = Layout(
-    "ISIC 2018 task 3",
-    "https://challenge.isic-archive.com/data/#2018",
     (
         f"{IMAGES}/ISIC_0024306.jpg ...",
         f"ISIC2018_Task3_Training_GroundTruth/{GROUND_TRUTH}",
         f"{GROUPINGS} (the lesion ids)",
         f"or Kaggle's form: {KAGGLE_PARTS[0]}/, {KAGGLE_PARTS[1]}/ and {METADATA}",
     ),
+    "ISIC 2018 task 3 from https://challenge.isic-archive.com/data/#2018",
 )
 
 
@@ -39,8 +38,7 @@ def read_isic2018(root: str | Path) -> Catalog:
     folders = [images]
     if images.name.lower() != IMAGES.lower():
         folders.append(LAYOUT.require(top, KAGGLE_PARTS[1], depth=1))
-    # Unpacking tools often put an archive's folder inside another of the same name.
-    listing = Listing(ImageFinder(root, *(find(folder, folder.name, depth=1) or folder for folder in folders)))
+    listing = Listing(ImageFinder(root, *folders))
     labels = find(top, GROUND_TRUTH, depth=3) or LAYOUT.require(top, GROUND_TRUTH, METADATA)
     lesions = _lesions(top, listing)
 
@@ -53,13 +51,12 @@ def read_isic2018(root: str | Path) -> Catalog:
         without_lesion += not lesion
         listing.add(place, image, label, lesion)
 
-    warnings = []
     if without_lesion:
-        warnings.append(
+        listing.warnings.append(
             f"No lesion id for {counted(without_lesion, 'image')}, so one lesion may be on both sides of an episode "
             f"and the score too high. Put the whole {GROUPINGS} or {METADATA} in {top}."
         )
-    return Catalog.of(FileSource(root), listing.entries, TRAIN_CLASSES, TEST_CLASSES, listing.problems, warnings)
+    return listing.catalog(TRAIN_CLASSES, TEST_CLASSES)
 
 
 def _is_metadata(table: Path) -> bool:

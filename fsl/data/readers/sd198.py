@@ -4,9 +4,9 @@ from collections import Counter
 from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
-from fsl.data.folders import ImageFinder, Layout
+from fsl.data.finder import ImageFinder
+from fsl.data.folders import Layout
 from fsl.data.listing import Listing
-from fsl.data.sources import FileSource
 from fsl.data.tables import read_text
 from fsl.errors import UserError
 
@@ -36,9 +36,8 @@ TRAIN_CLASSES = (
 TEST_CLASSES_HAVE_FEWER_THAN = 20
 
 LAYOUT = Layout(
-    "SD-198",
-    "its authors (Sun, Yang, Sun and Wang, ECCV 2016; doi:10.1007/978-3-319-46466-4_13)",
     ("sd-198/classes.txt", "sd-198/images.txt", "sd-198/image_class_labels.txt", "sd-198/images/<class>/<file>"),
+    "SD-198 from its authors (Sun, Yang, Sun and Wang, ECCV 2016; doi:10.1007/978-3-319-46466-4_13)",
 )
 
 
@@ -60,7 +59,7 @@ def read_sd198(root: str | Path) -> Catalog:
     sizes = Counter(class_names.get(number) for number in class_numbers.values())
     rare = [name for name in class_names.values() if 0 < sizes[name] < TEST_CLASSES_HAVE_FEWER_THAN]
     test_classes = [name for name in rare if name not in TRAIN_CLASSES]
-    return Catalog.of(FileSource(root), listing.entries, TRAIN_CLASSES, test_classes, listing.problems)
+    return listing.catalog(TRAIN_CLASSES, test_classes)
 
 
 def _numbered_lines(path: Path) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Finding what is wrong with a data set before anyone spends an afternoon on it."""

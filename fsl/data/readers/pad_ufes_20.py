@@ -1,0 +1,32 @@
+"""PAD-UFES-20: smartphone photographs of skin lesions. Some patients are in several classes."""
+
+from pathlib import Path
+
+from fsl.data.catalog import READERS, Catalog
+from fsl.data.finder import ImageFinder
+from fsl.data.folders import Layout
+from fsl.data.listing import Listing
+from fsl.data.tables import read_table
+
+TRAIN_CLASSES = ("BCC", "MEL", "NEV", "SEK")
+TEST_CLASSES = ("ACK", "SCC")
+LAYOUT = Layout(
+    ("metadata.csv", "the images, unpacked into folders beside it"),
+    "PAD-UFES-20 from https://data.mendeley.com/datasets/zr7vgbcyr2/1",
+)
+
+
+@READERS.register("pad_ufes_20")
+def read_pad_ufes_20(root: str | Path) -> Catalog:
+    root = LAYOUT.root(root)
+    table = LAYOUT.require(root, "metadata.csv")
+    listing = Listing(ImageFinder(root, table.parent))
+    for place, cells in read_table(table, ["img_id", "diagnostic", "patient_id"]):
+        label, patient = cells["diagnostic"].upper(), cells["patient_id"].upper()
+        if label not in TRAIN_CLASSES + TEST_CLASSES:
+            listing.problems.append(f"{place}: '{cells['diagnostic']}' is not one of PAD-UFES-20's six classes")
+        elif not patient:
+            listing.problems.append(f"{place}: no patient_id")
+        else:
+            listing.add(place, cells["img_id"], label, patient)
+    return listing.catalog(TRAIN_CLASSES, TEST_CLASSES)

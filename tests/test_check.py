@@ -1,0 +1,95 @@
+import csv
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from fsl.audit.similarity import look_alikes
+from fsl.audit.spelling import misspellings
+from tests.generated import save_patterns, write_csv
+
+ROOT, HEADER = Path("photos"), ["image", "label", "patient", "split"]
+CHECK = ("check", "data=table", f"data.root={ROOT}", "out=report")
+
+
+@pytest.fixture
+def rows():
+    rows = [
+        [f"{label}{number}.jpg", label, f"{label}{number // 2}", "train" if number < 6 else "test"]
+        for label in ("melanoma", "nevus")
+        for number in range(10)
+    ]
+    save_patterns(ROOT, [row[0] for row in rows])
+    return rows
+
+
+def findings():
+    with Path("report/findings.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {(row["level"], row["kind"]): row["detail"] for row in csv.DictReader(file)}
+
+
+def test_clean_data_passes_with_its_counts_and_a_contact_sheet(medfsl, rows):
+    write_csv(ROOT / "labels.csv", [HEADER, *rows])
+    status, out, _ = medfsl(*CHECK)
+    assert (status, findings()) == (0, {})
+    assert ["nevus", "10", "5", "6", "4", "6"] in [line.split() for line in out.splitlines()]
+    assert "split=official: the largest way is 2, up to shot=6" in out
+    assert "split=random: the largest way is 2, up to shot=8" in out
+    with Image.open("report/contact_sheet.png") as sheet:
+        assert np.asarray(sheet)[60:150, 10:110].std() > 20
+
+
+def test_every_planted_fault_is_found(medfsl, rows):
+    os.truncate(ROOT / "nevus0.jpg", 700)
+    with Image.open(ROOT / "melanoma1.jpg") as image:
+        image.resize((45, 40)).save(ROOT / "smaller.png")
+    shutil.copy(ROOT / "nevus2.jpg", ROOT / "copy.jpg")
+    save_patterns(ROOT, ["=forgotten.png"])
+    rows[3][1], rows[9][2] = "melanmoa", "melanoma0"
+    extra = [["smaller", "nevus", "x", "train"], ["copy", "nevus", "y", "test"], ["absent", "nevus", "z", "test"]]
+    write_csv(ROOT / "labels.csv", [HEADER, *rows, *extra])
+    status, out, _ = medfsl(*CHECK)
+    expected = {
+        ("problem", "Unreadable files"): "nevus0.jpg",
+        ("problem", "Near duplicates across classes"): "melanoma1.jpg (melanoma, train), smaller.png (nevus, train)",
+        ("problem", "Exact duplicates across splits"): "copy.jpg (nevus, test), nevus2.jpg (nevus, train)",
+        ("problem", "Patients in more than one split"): "melanoma0: test, train",
+        ("problem", "Labels that differ only in spelling"): "'melanmoa' (1 image) may be 'melanoma'",
+        ("problem", "Rows with no image"): "row 24: no image absent",
+        ("note", "Images with no row or class"): "'=forgotten.png",
+    }
+    assert (status, findings().keys()) == (1, expected.keys())
+    assert all(detail in findings()[key] and key[1] in out for key, detail in expected.items())
+    assert Path("report/duplicates.png").exists()
+
+
+def test_a_folder_with_nothing_readable_is_a_problem_and_no_crash(medfsl):
+    (ROOT / "class").mkdir(parents=True)
+    (ROOT / "class" / "scan.nii").touch()
+    assert medfsl(*CHECK, "data=folder").status == 1
+    assert findings().keys() == {("problem", "Too few images"), ("problem", "Unreadable files")}
+
+
+@pytest.mark.parametrize(
+    ("sizes", "expected"),
+    [
+        ({"BCC": 194, "SCC": 22, "BBC": 1}, [("BBC", "BCC")]),
+        ({"basal cell": 50, "basal-cell": 40}, [("basal-cell", "basal cell")]),
+        ({"grade 1": 500, "grade 2": 2, "type I": 90, "type II": 2, "HER2+": 99, "HER2-": 2, "a": 99, "b": 1}, []),
+        ({"hyperkeratosis": 50, "hypokeratosis": 40}, []),
+    ],
+)
+def test_slips_are_told_from_real_classes(sizes, expected):
+    assert list(misspellings(sizes)) == expected
+
+
+def test_near_duplicates_are_found_across_blocks_of_a_large_set():
+    rng = np.random.default_rng(0)
+    signatures = rng.normal(size=(6000, 256)).astype(np.float32)
+    signatures[5000:] = signatures[:1000] + 0.25 * signatures[5000:]
+    sets = look_alikes(signatures / np.linalg.norm(signatures, axis=1, keepdims=True))
+    assert (sets[:1000] == sets[5000:]).all()
+    assert len(set(sets)) == 5000

@@ -1,0 +1,162 @@
+"""data=folder and data=table."""
+
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+
+from fsl.data import tables
+from fsl.data.loading import load_catalog
+from fsl.errors import UserError
+from fsl.evaluation.results import read_results
+from tests.generated import pattern, save_dicom, save_patterns, write_csv, write_workbook
+
+ROOT = Path("Photos (2)")
+HEADER = ["image", "label", "patient"]
+ROWS = [["a/007.png", "NA", "007"], ["a/Müller.JPG", "NA", "7"], ["b/x.1.png", "None", "007"]]
+
+
+def rows_of(catalog, *columns):
+    return catalog.table[list(columns or ("id", "label", "group"))].to_numpy().tolist()
+
+
+def table_of(rows, header=HEADER, **options):
+    write_csv(ROOT / "labels.csv", [header, *rows])
+    return load_catalog("table", root=ROOT, **options)
+
+
+@pytest.fixture
+def images():
+    save_patterns(ROOT, [row[0] for row in ROWS])
+
+
+def test_a_folder_gives_classes_patients_and_splits():
+    names = ["Training/mole/p1/a.png", "Training/wart/P1/visit 2/b.png", "VAL/mole/p2/c.jpg", "test/wart/p3/d.png"]
+    top = save_patterns(ROOT / "export", names)
+    for junk in (".DS_Store", "test/wart/._d.png", "test/wart/Thumbs.db", "README.txt"):
+        (top / junk).write_text("junk")
+    catalog = load_catalog("folder", root=ROOT)
+    expected = [["mole", "P1", "train"], ["wart", "P1", "train"], ["mole", "p2", "val"], ["wart", "p3", "test"]]
+    assert (rows_of(catalog, "label", "group", "split"), catalog.warnings) == (expected, [])
+    assert not load_catalog("folder", root=ROOT, groups=False).has_groups
+
+
+def test_nothing_in_a_folder_is_passed_over_silently():
+    save_patterns(ROOT, ["mole/a.png", "mole/a_mask.png", "mole/p/b.png", "loose.png"])
+    (ROOT / "wart").mkdir()
+    (ROOT / "mole" / "raw.cr2").write_text("camera data")
+    pattern(1).save(ROOT / "mole" / "no extension", "PNG")
+    catalog = load_catalog("folder", root=ROOT)
+    assert len(catalog) == 4
+    said = "\n".join(catalog.warnings)
+    assert all(part in said for part in ("wart/", "raw.cr2", "loose.png", "look like masks", "No patient for 3 images"))
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a.png"], "no images inside class folders"),
+        (["train/mole/a.png", "mole/b.png"], "mixes split folders"),
+        (["mole/train/a.png", "wart/test/b.png"], "would be read as patients"),
+    ],
+)
+def test_an_ambiguous_folder_is_refused(names, message):
+    with pytest.raises(UserError, match=message):
+        load_catalog("folder", root=save_patterns(ROOT, names))
+
+
+def test_a_dicom_files_patient_id_is_its_default_group():
+    for name, patient in (("a/IM1", "X"), ("a/2.dcm", "Y"), ("b/3.DCM", "X")):
+        save_dicom(ROOT / name, np.asarray(pattern(ord(name[-1])).convert("L")), PatientID=patient)
+    assert load_catalog("folder", root=ROOT).column("group") == ["Y", "X", "X"]
+    assert table_of([["2", "a"], ["IM1", "a"], ["3", "b"]], HEADER[:2]).column("group") == ["Y", "X", "X"]
+
+
+@pytest.mark.usefixtures("images")
+@pytest.mark.parametrize(
+    "spell",
+    [
+        str,
+        str.lower,
+        lambda name: name.rpartition(".")[0],
+        lambda name: name.replace("/", "\\"),
+        lambda name: name.partition("/")[2],
+        lambda name: f" ./{name} ",
+        lambda name: f"C:\\Users\\clinic\\{name}",
+        lambda name: name.replace("ü", "u\u0308"),
+    ],
+)
+def test_ids_and_labels_stay_text_and_a_file_may_be_named_loosely(spell):
+    assert rows_of(table_of([[spell(image), *rest] for image, *rest in ROWS])) == ROWS
+
+
+@pytest.mark.usefixtures("images")
+def test_an_excel_sheet_reads_like_a_csv_file():
+    path = write_workbook(ROOT / "labels.xlsx", {"Notes": [["Read me"]], "2024": [["Title"], [], HEADER, *ROWS]})
+    workbook = openpyxl.load_workbook(path)
+    sheet = workbook["2024"]
+    sheet["C4"], sheet["C5"], sheet["F5"] = 7, 7.0, "a note in the margin"
+    sheet["C4"].number_format = "000"
+    workbook.save(path)
+    assert rows_of(load_catalog("table", file=path)) == ROWS
+
+
+@pytest.mark.usefixtures("images")
+def test_a_workbook_with_two_fitting_sheets_needs_one_named():
+    path = write_workbook(ROOT / "labels.xlsx", {"Old": [HEADER, ROWS[0]], "New": [HEADER, *ROWS]})
+    with pytest.raises(UserError, match=r"data\.sheet to one of: Old, New"):
+        load_catalog("table", file=path)
+    assert len(load_catalog("table", file=path, sheet="new")) == 3
+    path.write_bytes(path.read_bytes()[:900])
+    with pytest.raises(UserError, match="damaged"):
+        load_catalog("table", file=path)
+
+
+@pytest.mark.usefixtures("images")
+def test_labels_in_another_case_are_joined_and_announced():
+    catalog = table_of([[ROWS[0][0], "Mole", "p"], [ROWS[1][0], "mole ", "P"], [ROWS[2][0], "mole", "p"]])
+    assert rows_of(catalog, "label", "group") == [["mole", "p"]] * 3
+    assert "read 'Mole' as 'mole'" in catalog.warnings[-1]
+
+
+def test_every_problem_is_reported_together_with_its_row_or_file():
+    save_patterns(ROOT, ["a/1.png", "b/1.png", "2.png", "3.png", "4.png", "5.png", "6.png"])
+    (ROOT / "7.png").write_text("not a picture")
+    rows = ["1,x,p,train", "2,,p,train", "3,x,,train", "4,x,p,holdout", "5,#N/A,p,test", "c/6.png,x,p,val", "7,x,p,val"]
+    with pytest.raises(UserError) as refusal:
+        table_of([row.split(",") for row in rows], [*HEADER, "split"])
+    for part in (
+        "7 problems",
+        "row 2: 1 could be any of a/1.png, b/1.png",
+        "row 3: 2 has no label",
+        "row 4: its patient is empty",
+        "row 5: the split is 'holdout'",
+        "row 6: a cell holds the spreadsheet error #N/A",
+        "row 7: no image c/6.png",
+        "7.png: not an image",
+        "data.missing=skip",
+    ):
+        assert part in str(refusal.value)
+
+
+@pytest.mark.usefixtures("images")
+@pytest.mark.parametrize("limit", ["MOST_ROWS", "MOST_BYTES"])
+def test_a_table_past_a_limit_is_refused(monkeypatch, limit):
+    monkeypatch.setattr(tables, limit, 2)
+    with pytest.raises(UserError, match="past the limit"):
+        table_of(ROWS)
+
+
+def test_a_run_on_a_table_skips_absent_images_only_when_asked_and_records_it(medfsl, refused, tiny_backbone):
+    rows = [[f"{label}{number}.png", label, number] for label in "ab" for number in range(8)]
+    save_patterns(ROOT, [row[0] for row in rows[:-2]])
+    write_csv(ROOT / "O'Neil.csv", [["File name", "2024", "Who, exactly"], *rows])
+    columns = ("data.image_column=file name", "data.label_column=2024", "data.group_column=Who, exactly")
+    arguments = ("evaluate", "model=knn", f"backbone={tiny_backbone}", "data=table", f"data.file={ROOT}/O'Neil.csv")
+    assert "Its columns are: File name, 2024" in refused(*arguments)
+    assert "row 17: no image b7.png" in refused(*arguments, *columns)
+    status, _, err = medfsl(*arguments, *columns, "data.missing=skip", "shot=2", "episodes=10", "out=run")
+    data = read_results("run")["data"]
+    assert (status, data["rows_skipped"], data["has_groups"]) == (0, 2, True)
+    assert "Left out 2 rows with no image" in err
