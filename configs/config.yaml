@@ -4,6 +4,7 @@ defaults:
   - backbone: conv6
   - model: ipnet
   - data: digits
+  - experiment: null
 
 data:
   train_classes: null
@@ -42,6 +43,7 @@ train:
     flips: true
   validate_every: 500
   validation_episodes: 500
+  freeze_batch_norm: false
 
 trainer:
   accelerator: auto
@@ -49,6 +51,16 @@ trainer:
   precision: auto
 
 checkpoint: null
+plugins: null
+
 logger: csv
+wandb:
+  project: medfsl
+  entity: null
+  offline: false
+  upload_checkpoint: false
+  upload_file_names: false
+
 out: null
+runs_folder: runs
 overwrite: false

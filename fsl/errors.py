@@ -11,6 +11,10 @@ class UserError(Exception):
     """Its message names the cause and the remedy; the command line shows it with no traceback."""
 
 
+class DownloadError(UserError):
+    """Something is neither in the cache nor to be had from the network."""
+
+
 def bullets(lines: Sequence[str]) -> str:
     """An indented list that starts on a new line, cut short when it is long."""
     shown = list(lines[:MOST_LISTED])

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, Self, TypeVar
 
-from fsl.errors import UserError, require_choice, suggestion
+from fsl.errors import UserError, suggestion
 
 Built = TypeVar("Built")
 Factory = TypeVar("Factory", bound=Callable[..., Any])
@@ -46,7 +46,8 @@ class Registry(Generic[Built]):
         return add
 
     def build(self, spec: Spec) -> Built:
-        require_choice(self.key, spec.name, sorted(self.factories))
+        if spec.name not in self.factories:
+            raise UserError(f"{self.key}={spec.name} is not known. If it is your own, add plugins=<its file>.")
         factory = self.factories[spec.name]
         parameters = inspect.signature(factory).parameters
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):

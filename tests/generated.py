@@ -169,3 +169,44 @@ def write_workbook(path, sheets):
             sheet.append(row)
     workbook.save(path)
     return path
+
+
+PLUGIN = """
+import os
+import numpy as np
+import torch
+import fsl
+
+@fsl.HEADS.register("mine")
+class Mine(fsl.Head):
+    def __init__(self, crash_on_rank=-1):
+        super().__init__()
+        self.crash_on_rank, self.offset = crash_on_rank, 0.0
+
+    def prepare(self, features, labels):
+        self.offset = 1000.0 * len(labels.unique())
+
+    def fit(self, support, labels, n_classes):
+        assert os.environ.get("LOCAL_RANK") != str(self.crash_on_rank), "planted crash"
+        weights = torch.zeros(len(support), support.shape[2], n_classes, requires_grad=True)
+        loss = torch.nn.functional.cross_entropy((support @ weights).mT, labels, reduction="sum")
+        return {"weights": -torch.autograd.grad(loss, weights)[0]}
+
+    def score(self, state, query):
+        return query @ state["weights"] + self.offset
+
+@fsl.BACKBONES.register("colour")
+class Colour(fsl.Backbone):
+    pretrained = True
+
+    def feature_map(self, images):
+        return images - 0.5
+
+@fsl.READERS.register("swatches")
+def swatches():
+    colours = np.array([[200, 0, 0], [0, 200, 0], [0, 0, 200], [200, 200, 0], [0, 200, 200]])
+    labels = np.arange(200) % 5
+    pixels = colours[labels][:, None, None] + np.random.default_rng(0).integers(0, 50, (200, 8, 8, 3))
+    entries = [fsl.Entry(f"all/{index}", str(label)) for index, label in enumerate(labels)]
+    return fsl.Catalog.of(fsl.ArraySource({"all": pixels.astype(np.uint8)}), entries, "012", "34")
+"""

@@ -5,14 +5,13 @@ import shutil
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from fsl.evaluation.results import read_results
+from tests.processes import REPOSITORY
 
 pytestmark = pytest.mark.slow
-REPOSITORY = Path(__file__).parent.parent
 
 
 def python(*arguments, **options):

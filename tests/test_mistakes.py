@@ -13,8 +13,7 @@ from fsl.cli.config import compose_config
 from fsl.engine.episodic import EpisodicModel
 from fsl.engine.settings import Protocol, Settings, Training
 from tests import generated
-
-REPOSITORY = Path(__file__).parent.parent
+from tests.processes import REPOSITORY
 
 
 @pytest.fixture(autouse=True)

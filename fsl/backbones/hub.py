@@ -3,23 +3,26 @@
 from contextlib import suppress
 from pathlib import Path
 
-from fsl.errors import UserError
+from fsl.errors import DownloadError
 from fsl.progress import log
 from fsl.storage.cache import cache_folder
+from fsl.storage.download import TIMEOUT_SECONDS
 
 
 def hub_file(repository: str, name: str) -> Path:
     """A cached file needs no network, not even to ask whether there is a newer one."""
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     cache = cache_folder() / "weights"
     with suppress(FileNotFoundError):
         return Path(hf_hub_download(repository, name, cache_dir=cache, local_files_only=True))
-    log.info("Downloading %s from %s", name, repository)
     try:
+        # The download itself would retry for minutes where there is no network.
+        get_hf_file_metadata(hf_hub_url(repository, name), timeout=TIMEOUT_SECONDS)
+        log.info("Downloading %s from %s", name, repository)
         return Path(hf_hub_download(repository, name, cache_dir=cache))
     except Exception as error:  # The hub's client raises its own errors, the system's and its HTTP library's.
-        raise UserError(
+        raise DownloadError(
             f"Can't download {name} from https://huggingface.co/{repository} ({type(error).__name__}). Try again, or "
             "save that page's config.json and weights in a folder by hand and give backbone=<folder>."
         ) from None

@@ -2,14 +2,21 @@
 
 import csv
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
+from hydra.initialize import get_gh_backup, restore_gh_from_backup
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
 from fsl.cli.choices import CONFIGS, GROUPS, choices
+from fsl.cli.plugins import load_plugins, registered
 from fsl.errors import UserError, require_choice, suggestion
 
 # Hydra's grammar refuses `Photos (2)` and `O'Neil`, and reads `2024` as a number, so these keys bypass it.
@@ -18,11 +25,12 @@ LITERAL_KEYS = (
         f"data.{key}"
         for key in ("root", "file", "sheet", "image_column", "label_column", "group_column", "split_column")
     ),
-    *("backbone.weights", "checkpoint", "out"),
+    *("backbone.weights", "checkpoint", "plugins", "out", "runs_folder", "wandb.project", "wandb.entity"),
 )
 LITERAL_LIST_KEYS = ("data.train_classes", "data.val_classes", "data.test_classes")
 # Which episodes a checkpoint's own run was tested on.
 INHERITED_KEYS = ("classes", "split", "way", "shot", "query", "seed")
+NEEDS_MULTIRUN = "Several values for one key make a sweep. Add --multirun, or give one value."
 
 Config = dict[str, Any]
 
@@ -40,22 +48,29 @@ def compose_config(arguments: Sequence[str]) -> Config:
     for key, value in given.items():
         if not value:
             raise UserError(f"{key}= has no value. Give one, or leave the key out.")
+    folder = load_plugins(Path(given["plugins"])) if "plugins" in given else CONFIGS
+    files = {group: choices(group) | choices(group, folder) for group in (*GROUPS, "experiment")}
     inherited = _from_checkpoint(given) if "checkpoint" in given else {}
-    selected = {
-        group: inherited[f"{group}.name"] for group in GROUPS if inherited.get(f"{group}.name") in choices(group)
-    }
-    if "backbone" in given and given["backbone"] not in choices("backbone"):
+    selected = {group: inherited[f"{group}.name"] for group in GROUPS if f"{group}.name" in inherited}
+    if "backbone" in given and given["backbone"] not in (*files["backbone"], *registered("backbone")):
         given |= {"backbone": "pretrained", "backbone.weights": given["backbone"]}
-    for group in GROUPS:
+    for group in files:
         if group in given:
+            if "," in given[group]:
+                raise UserError(NEEDS_MULTIRUN)
             selected[group] = given.pop(group)
-            require_choice(group, selected[group], choices(group))
-    selection = [f"{group}={name}" for group, name in selected.items()]
+            require_choice(group, selected[group], dict.fromkeys([*files[group], *registered(group)]))
+    # What is registered with no YAML file takes whatever keys its constructor does.
+    bare = {group: name for group, name in selected.items() if name not in files[group]}
+    selection = [f"~{group}" if group in bare else f"{group}={name}" for group, name in selected.items()]
+    selection += [f"++{group}.name={_quoted(name)}" for group, name in bare.items()]
+    selection += [f"hydra.searchpath=[{_quoted(f'file://{folder}')}]"] * (folder != CONFIGS)
+    open_ended = tuple(f"{group}." for group in ("trainer", *bare))
 
-    with initialize_config_dir(str(CONFIGS), version_base="1.3"):
-        _require_known(given, _compose(selection))
+    with _own_hydra():
+        _require_known([key for key in given if not key.startswith(("+", *open_ended))], _compose(selection))
         literal = {key: given.pop(key) for key in list(given) if key.lstrip("+") in LITERAL_KEYS + LITERAL_LIST_KEYS}
-        overrides = [f"{'++' * key.startswith('trainer.')}{key}={value}" for key, value in given.items()]
+        overrides = [f"{'++' * key.startswith(open_ended)}{key}={value}" for key, value in given.items()]
         config = _compose(selection + overrides)
     if "checkpoint" in literal and "backbone" in selected:
         config["backbone"] = {"name": config["backbone"]["name"]}  # The rest is in the file.
@@ -67,12 +82,30 @@ def compose_config(arguments: Sequence[str]) -> Config:
     return config
 
 
+def _quoted(text: str) -> str:
+    return QuotedString(text, Quote.single).with_quotes()
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Hydra is a singleton, and the caller may be a Hydra application itself."""
+    theirs = get_gh_backup()
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(CONFIGS), version_base="1.3"):
+            yield
+    finally:
+        restore_gh_from_backup(theirs)
+
+
 def _compose(overrides: list[str]) -> Config:
     try:
         config = OmegaConf.to_container(compose("config", overrides), resolve=True, throw_on_missing=True)
     except OverrideParseException as error:
         raise UserError(f"Can't read the value in {error.override}. Check it for stray characters.") from None
-    except (HydraException, OmegaConfBaseException) as error:
+    except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        if "Ambiguous value" in str(error):
+            raise UserError(NEEDS_MULTIRUN) from None
         raise UserError(f"Can't apply the settings: {str(error).splitlines()[0]}") from None
     assert isinstance(config, dict)
     return {str(key): value for key, value in config.items()}
@@ -85,10 +118,10 @@ def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, An
             yield from _flat(value, f"{prefix}{key}.")
 
 
-def _require_known(given: Mapping[str, str], config: Config) -> None:
+def _require_known(given: Sequence[str], config: Config) -> None:
     known = [key for key, _ in _flat(config)]
     for key in given:
-        if key in known or key.startswith(("+", "trainer.")):
+        if key in known:
             continue
         group = key.partition(".")[0]
         if group in GROUPS:

@@ -11,6 +11,8 @@ KEYS = {
     "stage=val": "score validation data, for choosing settings",
     "train.episodes": "the length of training",
     "checkpoint": "a trained model's file",
+    "trainer.devices": "how many GPUs",
+    "--multirun": "one job for each combination, as in model=pnet,ipnet shot=1,5",
     "out": "the run's folder",
 }
 EXAMPLES = """
@@ -30,9 +32,10 @@ def help_text(commands: Mapping[str, str]) -> str:
         "Models (model=)": choices("model"),
         "Backbones (backbone=)": choices("backbone"),
         "Data sets (data=)": choices("data"),
+        "The papers' settings (experiment=)": choices("experiment"),
         "Common keys": KEYS,
     }
     lines = ["Few-shot classification of medical images.", "", "Usage: medfsl <command> [key=value ...]"]
     for title, entries in sections.items():
-        lines += ["", f"{title}:", *(f"  {name:<18}{description}" for name, description in entries.items())]
+        lines += ["", f"{title}:", *(f"  {name:<22}{description}" for name, description in entries.items())]
     return "\n".join([*lines, EXAMPLES])

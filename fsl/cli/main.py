@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from fsl.errors import UserError, suggestion
 COMMANDS = {
     "train": ("fsl.cli.runs", "train a model, keep the best on validation data, and test it"),
     "evaluate": ("fsl.cli.runs", "test a checkpoint, or a head on a pretrained backbone"),
+    "download": ("fsl.cli.runs", "fetch the weights and data that a run needs, for use with no network"),
     "check": ("fsl.cli.check", "list what is wrong with a data set, and show what the model will see"),
 }
 MISTAKE, FAILURE, INTERRUPTED = 2, 1, 130
@@ -37,7 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with _notes_on_stderr():
             return getattr(import_module(COMMANDS[command][0]), command)(rest)
     except UserError as error:
-        return _stop(f"Error: {error}", MISTAKE)
+        # Every rank of a multi-device run meets the same mistake; each machine's first reports it.
+        return MISTAKE if os.environ.get("LOCAL_RANK", "0") != "0" else _stop(f"Error: {error}", MISTAKE)
     except OSError as error:
         if error.filename is None:
             raise

@@ -52,6 +52,12 @@ def partition(catalog: Catalog, protocol: Protocol) -> Partition:
     return _by_image(catalog.table, protocol)
 
 
+def sample_of_each_class(catalog: Catalog, rows: Rows, most: int) -> Rows:
+    """A fixed sample of up to `most` of `rows` from each class."""
+    classes = pd.Series(rows).groupby(np.array(catalog.column("label", rows)))
+    return np.sort([row for _, each in classes for row in islice(shuffled(each.tolist(), stream("sample")), most)])
+
+
 def _by_class(catalog: Catalog, protocol: Protocol) -> Partition:
     if protocol.split == "random":
         raise UserError("split=random needs classes=all. Add that, or leave split out.")

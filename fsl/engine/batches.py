@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsl.data.catalog import Catalog
+from fsl.data.catalog import Catalog, Rows
 from fsl.data.decoded import DecodedImages
 from fsl.data.episodes import Episodes, EpisodeSampler
 from fsl.data.randomness import stream
 from fsl.engine.augment import draw_warps
+from fsl.engine.ranks import Share
 from fsl.engine.settings import Training
 from fsl.evaluation.scores import Scores
 
@@ -29,6 +30,8 @@ class TrainingBatch(NamedTuple):
     support_labels: Tensor  # [B, N]
     query_labels: Tensor  # [B, Q]
     n_classes: int
+    seed: int = 0  # For dropout and the like.
+    weight: float = 1.0  # Makes the mean over ranks a mean over the step's episodes, when ranks hold unequal numbers.
 
 
 class IndexBatch(NamedTuple):
@@ -62,7 +65,10 @@ class TrainingBatches:
     def __iter__(self) -> Iterator[TrainingBatch]:
         indices, step = self._indices(), self.training.batch_size
         for start in range(0, len(indices), step):
-            yield self.batch(indices[start : start + step])
+            whole, share = indices[start : start + step], Share.current()
+            mine = whole[share.of(len(whole))]
+            # In a short last step a rank may have no episode, but must still take part: it repeats one at no weight.
+            yield self.batch(mine or whole[:1])._replace(weight=len(mine) * share.ranks / len(whole))
 
     def batch(self, indices: Sequence[int]) -> TrainingBatch:
         episodes = self.episode_sampler.draw(indices)
@@ -72,8 +78,9 @@ class TrainingBatches:
             draw_warps(rows.shape[1], self.training.augment, stream(self.episode_sampler.seed, "augment", index))
             for index in indices
         ]
+        seed = int(stream(self.episode_sampler.seed, "step", indices[0]).random() * 2**31)
         labels = torch.from_numpy(episodes.support_labels), torch.from_numpy(episodes.query_labels)
-        return TrainingBatch(pixels, torch.stack(warps), *labels, self.episode_sampler.way)
+        return TrainingBatch(pixels, torch.stack(warps), *labels, self.episode_sampler.way, seed)
 
     def _indices(self) -> range:
         start = self.current_epoch() * self.training.episodes_an_epoch
@@ -95,6 +102,7 @@ class EvaluationBatches:
         self._supports = np.unique(self.episodes.support)
         self.support_rows = self.rows[self._supports]
         self.on_gpu = False
+        self.training_rows: Rows | None = None  # For a head that learns from the training classes.
 
     @property
     def batch_size(self) -> int:
@@ -106,7 +114,9 @@ class EvaluationBatches:
 
     def __iter__(self) -> Iterator[IndexBatch]:
         for start in range(0, len(self.episodes.indices), self.batch_size):
-            yield IndexBatch.of(self._with_copies(self.episodes.select(slice(start, start + self.batch_size))))
+            # Every rank gets a part of every batch, if only an empty one: none is padded, and all stay in step.
+            whole = self.episodes.select(slice(start, start + self.batch_size))
+            yield IndexBatch.of(self._with_copies(whole.select(Share.current().of(len(whole.indices)))))
 
     def _with_copies(self, episodes: Episodes) -> Episodes:
         if not self.copies:

@@ -7,14 +7,17 @@ from lightning import LightningDataModule
 
 from fsl.data.catalog import Catalog
 from fsl.data.decoded import DecodedImages
+from fsl.data.episodes import EpisodeSampler
 from fsl.data.images import Resize
 from fsl.data.loading import settle
 from fsl.data.planning import plan_evaluation, plan_training, plan_validation
 from fsl.data.protocol import Protocol
-from fsl.data.splits import partition
+from fsl.data.splits import partition, sample_of_each_class
 from fsl.engine.batches import EvaluationBatches, TrainingBatches
 from fsl.engine.settings import Training
 from fsl.errors import UserError
+
+IMAGES_TO_PREPARE_ON = 250  # A class.
 
 
 class EpisodeDataModule(LightningDataModule):
@@ -48,12 +51,12 @@ class EpisodeDataModule(LightningDataModule):
 
     @cached_property
     def test_batches(self) -> EvaluationBatches:
-        return EvaluationBatches(self.catalog, self.test_sampler, self.protocol.episodes, self.protocol.support_augment)
+        return self._batches(self.test_sampler, self.protocol.episodes, self.protocol.support_augment)
 
     @cached_property
     def val_batches(self) -> EvaluationBatches:
         count = self._require_training().validation_episodes
-        return EvaluationBatches(self.catalog, self.val_sampler, count)
+        return self._batches(self.val_sampler, count)
 
     def decode(self, resize: Resize) -> DecodedImages:
         """Every image that training and the test after it will use, so that a bad one is found before training."""
@@ -75,6 +78,13 @@ class EpisodeDataModule(LightningDataModule):
     def test_dataloader(self) -> EvaluationBatches:
         self.test_batches.on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         return self.test_batches
+
+    def _batches(self, sampler: EpisodeSampler, count: int, copies: int = 0) -> EvaluationBatches:
+        batches = EvaluationBatches(self.catalog, sampler, count, copies)
+        # With classes=all, the training images are of the test classes: learning from them would not be few-shot.
+        if self.protocol.classes == "novel" and len(self.partition.train):
+            batches.training_rows = sample_of_each_class(self.catalog, self.partition.train, IMAGES_TO_PREPARE_ON)
+        return batches
 
     def _current_epoch(self) -> int:
         return self.trainer.current_epoch if self.trainer else 0

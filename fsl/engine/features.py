@@ -1,12 +1,9 @@
 """Embedding each image once, and keeping the features for later runs."""
 
 import hashlib
-import inspect
-import uuid
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,9 +14,10 @@ from fsl.data.catalog import Catalog, Rows
 from fsl.data.decoded import DecodedImages, decoding_recipe
 from fsl.data.images import Resize
 from fsl.engine.augment import as_images, crop_warps, warp
+from fsl.engine.code import code_digest
 from fsl.errors import UserError
 from fsl.progress import progress
-from fsl.storage.cache import RowCache, digest_file
+from fsl.storage.cache import RowCache
 
 # Small on a CPU, where the activations should stay in its cache.
 PIXELS_A_BATCH = {"cpu": 2**18}
@@ -92,9 +90,7 @@ def backbone_digest(backbone: Backbone) -> str:
         digest.update(name.encode())
         digest.update(value.cpu().flatten().contiguous().view(torch.uint8).numpy().data)
     settings = {name: value for name, value in vars(backbone).items() if isinstance(value, str | int | float | tuple)}
+    del settings["training"]
     digest.update(repr(sorted(settings.items())).encode())
-    try:
-        digest.update(digest_file(Path(inspect.getfile(type(backbone)))).encode())
-    except (OSError, TypeError):  # A class from a notebook has no file, so nothing can vouch for an earlier run's code.
-        digest.update(uuid.uuid4().bytes)
+    digest.update(code_digest(type(backbone)).encode())
     return digest.hexdigest()

@@ -2,19 +2,24 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 from fsl import __version__
 from fsl.engine.backbones import source_checkpoint
-from fsl.engine.checkpoint import MODEL_FILE, checkpoint_file
-from fsl.engine.settings import DATA_PATHS, Settings
+from fsl.engine.checkpoint import MODEL_FILE, checkpoint_file, read_checkpoint
+from fsl.engine.code import code_digest
+from fsl.engine.features import backbone_digest
+from fsl.engine.model import FewShotModel
+from fsl.engine.settings import DATA_PATHS, PATHS, Settings
 from fsl.errors import UserError
 from fsl.evaluation.results import EPISODES, RESULTS, SCORES, Results, read_results
 from fsl.storage.atomic import require_writable
 from fsl.storage.cache import digest_file, digest_json
 
 HISTORY = "history.csv"
-NO_BEARING_ON_RESULTS = ("out", "overwrite", "logger", "checkpoint")
+LAST_CHECKPOINT = "last.ckpt"
+# Where and how a run is done: it may be resumed, or skipped as finished, with any of these changed.
+NOT_ITS_IDENTITY = (*PATHS, "overwrite", "logger", "wandb")
+HARDWARE = ("accelerator", "devices", "num_nodes", "strategy")
 
 
 def source_of(settings: Settings) -> Path | None:
@@ -22,17 +27,17 @@ def source_of(settings: Settings) -> Path | None:
     return checkpoint_file(settings.checkpoint) if settings.checkpoint else source_checkpoint(settings.backbone)
 
 
-def identify_run(settings: Settings, train: bool, data_fingerprint: str, weights_digest: str) -> str:
-    """Equal for two runs with the same settings on the same images and weights."""
-    config: dict[str, Any] = {
-        key: value for key, value in settings.to_config().items() if key not in NO_BEARING_ON_RESULTS
-    }
-    for place in DATA_PATHS:
-        config["data"].pop(place, None)
+def identify_run(settings: Settings, train: bool, data_fingerprint: str, model: FewShotModel) -> str:
+    """Equal for two runs with the same settings, images, weights, and code for the head and backbone."""
+    config = settings.to_config()
+    for section, keys in ((config["data"], DATA_PATHS), (config["trainer"], HARDWARE), (config, NOT_ITS_IDENTITY)):
+        for key in keys:
+            section.pop(key, None)
     if not train:
         del config["train"]
     checkpoint = settings.checkpoint and digest_file(checkpoint_file(settings.checkpoint))
-    return digest_json([__version__, config, data_fingerprint, weights_digest, checkpoint])
+    parts = [backbone_digest(model.backbone), code_digest(type(model.head)), checkpoint]
+    return digest_json([__version__, config, data_fingerprint, parts])
 
 
 class RunFolder:
@@ -41,8 +46,9 @@ class RunFolder:
         supports = f"{protocol.support_size}supports" if protocol.support_size else f"{protocol.shot}shot"
         shape = f"{protocol.way}way-{supports}"
         name = re.sub(r"[^\w.-]", "_", f"{settings.data.name}-{settings.model.name}-{shape}-{run_id[:8]}")
-        self.path = settings.out or Path("runs") / name
-        self._run_id, self._overwrite = run_id, settings.overwrite
+        self.path = settings.out or settings.runs_folder / name
+        self.last_checkpoint = self.path / LAST_CHECKPOINT
+        self.run_id, self._overwrite = run_id, settings.overwrite
         self._source = (source := source_of(settings)) and source.resolve()
         require_writable(self.path)
 
@@ -51,12 +57,29 @@ class RunFolder:
         if self._overwrite or not (self.path / RESULTS).exists():
             return None
         results = read_results(self.path)
-        if results.get("run_id") != self._run_id:
+        if results.get("run_id") != self.run_id:
             raise UserError(
                 f"{self.path} holds a finished run with other settings or data. "
                 "Choose another out=, or replace it with overwrite=true."
             )
         return results
+
+    def resume_point(self) -> Path | None:
+        """Where this very run was killed, if it was. Another unfinished run is an error, unless `overwrite` is set."""
+        if not self.last_checkpoint.exists():
+            return None
+        if read_checkpoint(self.last_checkpoint).get("run_id") == self.run_id:
+            return self.last_checkpoint
+        if self._overwrite:
+            return None
+        raise UserError(
+            f"{self.path} holds an unfinished run with other settings or data. Repeat its command to finish it, "
+            "choose another out=, or replace it with overwrite=true."
+        )
+
+    def clear_unfinished_run(self) -> None:
+        for path in (self.last_checkpoint, *self.path.glob(".*.partial")):
+            path.unlink(missing_ok=True)
 
     def clear_finished_run(self) -> None:
         """Called only when the new results are in hand, so that a run which fails costs the old one nothing."""

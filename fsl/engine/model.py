@@ -1,21 +1,25 @@
 """A few-shot model, a backbone plus a head, as a LightningModule that can be evaluated."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 from lightning import LightningModule
 from torch import Tensor
 
+from fsl.data.catalog import Rows
 from fsl.data.images import Resize
 from fsl.engine.backbones import backbone_spec, build_backbone
 from fsl.engine.batches import EvaluationBatches, IndexBatch
 from fsl.engine.checkpoint import describe_model
 from fsl.engine.features import Embedder
+from fsl.engine.ranks import embed_together, gather
 from fsl.engine.scoring import score_episodes
 from fsl.errors import UserError
 from fsl.evaluation.metrics import episode_auc
 from fsl.evaluation.scores import Scores
-from fsl.heads import HEADS
+from fsl.heads import HEADS, Head
 from fsl.registry import Spec
 
 
@@ -52,25 +56,38 @@ class FewShotModel(LightningModule):
         self._start_evaluation(self.trainer.test_dataloaders)
 
     def test_step(self, batch: IndexBatch) -> None:
-        self._scored.append((batch.indices.cpu(), score_episodes(self.head, self._features, batch).cpu()))
+        if len(batch.indices):
+            self._scored.append((batch.indices.cpu(), score_episodes(self.head, self._features, batch).cpu()))
 
     def on_test_epoch_end(self) -> None:
-        self._finish_evaluation(self.trainer.test_dataloaders, "test")
+        self._finish_evaluation(self.trainer.test_dataloaders)
 
     def _start_evaluation(self, batches: Any) -> None:
         if not isinstance(batches, EvaluationBatches):
             raise UserError("A medfsl model is evaluated on an EpisodeDataModule. Pass one as datamodule=.")
         embedder = Embedder(self.backbone, self.resize, self.device, self.trainer.precision)
         # Weights in training are never seen again, so their features are not worth keeping.
-        embed = embedder.compute if self.trainer.state.fn == "fit" else embedder.cached
-        copies = [embed(batches.catalog, batches.support_rows, copy + 1) for copy in range(batches.copies)]
-        self._features, self._scored = torch.cat([embed(batches.catalog, batches.rows), *copies]).to(self.device), []
+        source = embedder.compute if self.trainer.state.fn == "fit" else embedder.cached
 
-    def _finish_evaluation(self, batches: Any, stage: str) -> None:
-        indices, scores = (torch.cat(parts) for parts in zip(*self._scored, strict=True))
+        def embed(rows: Rows, copy: int = 0) -> Tensor:
+            return embed_together(partial(source, batches.catalog, copy=copy), rows)
+
+        if type(self.head).prepare is not Head.prepare and batches.training_rows is not None:
+            labels = np.unique(batches.catalog.column("label", batches.training_rows), return_inverse=True)[1]
+            features = embed(batches.training_rows)
+            with torch.inference_mode(False), torch.enable_grad():
+                self.head.prepare(features.to(self.device, copy=True), torch.tensor(labels, device=self.device))
+        copies = [embed(batches.support_rows, copy + 1) for copy in range(batches.copies)]
+        self._features, self._scored = torch.cat([embed(batches.rows), *copies]).to(self.device), []
+
+    def _finish_evaluation(self, batches: Any) -> None:
+        scored = [batch for of_one_rank in gather(self._scored) for batch in of_one_rank]
+        indices, scores = (torch.cat(parts) for parts in zip(*scored, strict=True))
         self._features, self._scored = torch.empty(0), []
         if not scores.isfinite().all():
             raise UserError(f"model={self.head_spec.name} gave scores that are not finite. Check its settings.")
-        self.scores = result = batches.with_scores(indices, scores)
+        order, stage = indices.argsort(), batches.episode_sampler.split
+        self.scores = result = batches.with_scores(indices[order], scores[order])
         auc = episode_auc(result.scores, result.query_labels)
-        self.log_dict({f"{stage}/accuracy": float(result.correct.mean()), f"{stage}/auc": float(auc.mean())})
+        metrics = {f"{stage}/accuracy": float(result.correct.mean()), f"{stage}/auc": float(auc.mean())}
+        self.log_dict(metrics, sync_dist=True, reduce_fx="max")  # All ranks hold the same values.

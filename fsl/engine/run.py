@@ -15,13 +15,16 @@ from fsl.engine.building import build_model
 from fsl.engine.callbacks import BestOnValidation, EpisodeProgress
 from fsl.engine.checkpoint import MODEL_FILE, Checkpoint, read_checkpoint, write_checkpoint
 from fsl.engine.datamodule import EpisodeDataModule
-from fsl.engine.features import backbone_digest
 from fsl.engine.folder import HISTORY, RunFolder, identify_run, source_of
 from fsl.engine.hardware import reuse_freed_memory
 from fsl.engine.model import FewShotModel
 from fsl.engine.provenance import Provenance, leak_warnings, record_training
+from fsl.engine.ranks import gather_or_fail
+from fsl.engine.resume import ResumePoint
 from fsl.engine.settings import DATA_PATHS, Settings
+from fsl.engine.tracking import Tracker, require_wandb
 from fsl.engine.trainer import build_trainer, interruptible
+from fsl.errors import UserError
 from fsl.evaluation.results import Results, write_results
 from fsl.progress import log
 from fsl.registry import Spec
@@ -33,58 +36,105 @@ class Outcome(NamedTuple):
     results: Results
 
 
-def run(settings: Settings, train: bool) -> Outcome:
-    """A run that is already finished in its folder is read back, not repeated."""
-    reuse_freed_memory()
-    best = BestOnValidation(settings.train)
-    trainer = build_trainer(settings, [best, EpisodeProgress(settings.train.episodes)])
-    model = build_model(settings, train)
-    if train and not model.head.trainable:
-        log.warning("model=%s has nothing to train, so it is evaluated on frozen features.", settings.model.name)
-        train = False
-    fits = train and settings.train.episodes > 0
-    catalog = load_catalog(settings.data.name, **settings.data.kwargs)
-    data = EpisodeDataModule(catalog, settings.protocol, settings.train if fits else None)
-    settings = _resolved(settings, model, catalog)
+class Run:
+    """Making one does every check that is quick; `execute` does the work. Each rank has its own."""
 
-    model.head.check_feature_size(feature_size(model.backbone, model.image_size))
+    def __init__(self, settings: Settings, train: bool) -> None:
+        self._best, self._resume_point = BestOnValidation(settings.train), ResumePoint()
+        self.trainer = build_trainer(settings, [self._best, EpisodeProgress(settings.train), self._resume_point])
+        if settings.logger == "wandb":
+            require_wandb(settings.wandb)
+        self.model = build_model(settings, train)
+        if train and not self.model.head.trainable:
+            log.warning("model=%s has nothing to train, so it is evaluated on frozen features.", settings.model.name)
+        self.trains = train and self.model.head.trainable
+        training = settings.train if self.trains and settings.train.episodes else None
+        if training and training.batch_size < (ranks := self.trainer.world_size):
+            raise UserError(
+                f"{ranks} devices can't share a step of {training.batch_size} episodes. Set train.batch_size={ranks}."
+            )
 
-    run_id = identify_run(settings, train, catalog.fingerprint, backbone_digest(model.backbone))
-    folder = RunFolder(settings, run_id)
-    if (finished := folder.finished_results()) is not None:
-        log.warning("This run is already finished, so here are its results. To repeat it, add overwrite=true.")
-        return Outcome(folder.path, finished)
+        catalog = load_catalog(settings.data.name, **settings.data.kwargs)
+        self.data = EpisodeDataModule(catalog, settings.protocol, training)
+        self.settings = _resolved(settings, self.model, catalog)
+        self.model.head.check_feature_size(feature_size(self.model.backbone, self.model.image_size))
+        self._fingerprint = catalog.fingerprint
+        self.folder = RunFolder(self.settings, identify_run(self.settings, self.trains, self._fingerprint, self.model))
+        source = source_of(settings)
+        self._provenance: Provenance = read_checkpoint(source).get("trained_on", []) if source else []
 
-    provenance: Provenance = read_checkpoint(source).get("trained_on", []) if (source := source_of(settings)) else []
-    warnings = [*data.warnings, *leak_warnings(provenance, settings.data.name, data)]
-    for warning in warnings:
-        log.warning("Note: %s", warning)
-    with interruptible(trainer):
-        if fits:
-            trainer.fit(model.train(), data)
-            model.load_state_dict(best.weights or model.state_dict())
-            provenance = [*provenance, record_training(settings.data.name, data)]
-        trainer.test(model, data, verbose=False)
-    assert model.scores is not None
+    def execute(self) -> Outcome:
+        """A finished run is read back, not repeated; a killed one goes on from its last validation."""
+        if (finished := self.folder.finished_results()) is not None:
+            log.warning("This run is already finished, so here are its results. To repeat it, add overwrite=true.")
+            return Outcome(self.folder.path, finished)
+        resume_from = self.folder.resume_point()
+        warnings = [*self.data.warnings, *leak_warnings(self._provenance, self.settings.data.name, self.data)]
+        for warning in warnings:
+            log.warning("Note: %s", warning)
+        reuse_freed_memory()
+        if self.data.training:
+            self.data.decode(self.model.resize)
 
-    folder.clear_finished_run()
-    if train:
-        write_checkpoint(folder.path / MODEL_FILE, _checkpoint(model, settings, provenance))
-    if best.history:
-        write_text(folder.path / HISTORY, pd.DataFrame(best.history).to_csv(index=False, lineterminator="\n"))
-    details = {
-        **data.test_sampler.shape,
-        "warnings": warnings,
-        "data": {"fingerprint": catalog.fingerprint, "images": len(catalog), "has_groups": catalog.has_groups}
-        | catalog.facts,
-        "weights": model.backbone_spec.kwargs.get("weights"),
-        "trained_on": [stage["data"] for stage in provenance],
-        "chosen_checkpoint": best.best,
-        "precision": trainer.precision,
-        "run_id": run_id,
-        "config": settings.to_config(),
-    }
-    return Outcome(folder.path, write_results(folder.path, model.scores, details))
+        tracker, results = None, None
+        if self.settings.logger == "wandb" and self.trainer.is_global_zero:
+            self.trainer.logger = tracker = Tracker.for_run(
+                self.folder.path, self.settings, self.data.test_sampler.shape
+            )
+        try:
+            with interruptible(self.trainer):
+                if self.data.training:
+                    self._fit(resume_from)
+                self.trainer.test(self.model, self.data, verbose=False)
+            results = gather_or_fail(lambda: self._write(warnings) if self.trainer.is_global_zero else {})[0]
+            if tracker:
+                tracker.upload_results(self.folder.path, results)
+        finally:
+            if tracker:
+                tracker.finish(succeeded=results is not None)
+        return Outcome(self.folder.path, results)
+
+    def _fit(self, resume_from: Path | None) -> None:
+        if resume_from:
+            log.warning("Going on from %s.", resume_from)
+        self._resume_point.path, self._resume_point.run_id = self.folder.last_checkpoint, self.folder.run_id
+        self.trainer.fit(self.model.train(), self.data, ckpt_path=resume_from)
+        self.model.load_state_dict(self._best.weights or self.model.state_dict())
+        self._provenance = [*self._provenance, record_training(self.settings.data.name, self.data)]
+
+    def _write(self, warnings: list[str]) -> Results:
+        assert self.model.scores is not None
+        catalog, path = self.data.catalog, self.folder.path
+        self.folder.clear_finished_run()
+        if self.trains:
+            write_checkpoint(path / MODEL_FILE, self._checkpoint())
+        if self._best.history:
+            write_text(path / HISTORY, pd.DataFrame(self._best.history).to_csv(index=False, lineterminator="\n"))
+        details = {
+            **self.data.test_sampler.shape,
+            "warnings": warnings,
+            "data": {"fingerprint": self._fingerprint, "images": len(catalog), "has_groups": catalog.has_groups}
+            | catalog.facts,
+            "weights": self.model.backbone_spec.kwargs.get("weights"),
+            "trained_on": [stage["data"] for stage in self._provenance],
+            "chosen_checkpoint": self._best.best,
+            "precision": self.trainer.precision,
+            "run_id": self.folder.run_id,
+            "config": self.settings.to_config(),
+        }
+        results = write_results(path, self.model.scores, details)
+        self.folder.clear_unfinished_run()
+        return results
+
+    def _checkpoint(self) -> Checkpoint:
+        checkpoint = {
+            "state_dict": {name: value.cpu() for name, value in self.model.state_dict().items()},
+            "config": self.settings.to_config(),
+            "trained_on": self._provenance,
+            "pytorch-lightning_version": lightning.__version__,
+        }
+        self.model.on_save_checkpoint(checkpoint)
+        return checkpoint
 
 
 def _resolved(settings: Settings, model: FewShotModel, catalog: Catalog) -> Settings:
@@ -98,14 +148,3 @@ def _resolved(settings: Settings, model: FewShotModel, catalog: Catalog) -> Sett
         if data.get(key) and (path := Path(data[key]).expanduser()).exists():
             data[key] = str(path.absolute())
     return replace(settings, model=model.head_spec, data=Spec(settings.data.name, data), image_size=model.resize.size)
-
-
-def _checkpoint(model: FewShotModel, settings: Settings, provenance: Provenance) -> Checkpoint:
-    checkpoint = {
-        "state_dict": {name: value.cpu() for name, value in model.state_dict().items()},
-        "config": settings.to_config(),
-        "trained_on": provenance,
-        "pytorch-lightning_version": lightning.__version__,
-    }
-    model.on_save_checkpoint(checkpoint)
-    return checkpoint

@@ -18,6 +18,7 @@ from fsl.errors import (
 from fsl.registry import Spec
 
 LEARNING_RATES = {"sgd": 0.01, "adam": 0.001}
+PATHS = ("checkpoint", "plugins", "out", "runs_folder")
 DATA_PATHS = ("root", "file")
 PROTOCOL_KEYS_UNDER_DATA = ("train_classes", "val_classes", "test_classes", "split_seed")
 
@@ -52,6 +53,7 @@ class Training:
     augment: Augmentation = field(default_factory=Augmentation)
     validate_every: int = 500
     validation_episodes: int = 500
+    freeze_batch_norm: bool = False
 
     def __post_init__(self) -> None:
         require_count("train.episodes", self.episodes, least=0)
@@ -66,6 +68,7 @@ class Training:
         require_choice("train.optimizer", self.optimizer, LEARNING_RATES)
         if self.learning_rate != "auto":
             require_positive("train.learning_rate", self.learning_rate)
+        require_flag("train.freeze_batch_norm", self.freeze_batch_norm)
         require_number("train.momentum", self.momentum, below=1)
 
     @property
@@ -85,6 +88,21 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Tracking:
+    """The `wandb.*` keys."""
+
+    project: str = "medfsl"
+    entity: str | None = None
+    offline: bool = False
+    upload_checkpoint: bool = False
+    upload_file_names: bool = False
+
+    def __post_init__(self) -> None:
+        for key in ("offline", "upload_checkpoint", "upload_file_names"):
+            require_flag(f"wandb.{key}", getattr(self, key))
+
+
+@dataclass(frozen=True)
 class Settings:
     """Everything that a run is told. `from_config` and `to_config` use the command line's keys."""
 
@@ -96,14 +114,17 @@ class Settings:
     image_size: int | Literal["auto"] = "auto"
     trainer: dict[str, Any] = field(default_factory=dict)
     checkpoint: Path | None = None
-    logger: Literal["csv"] = "csv"
+    plugins: Path | None = None
+    logger: Literal["csv", "wandb"] = "csv"
+    wandb: Tracking = field(default_factory=Tracking)
     out: Path | None = None
+    runs_folder: Path = Path("runs")
     overwrite: bool = False
 
     def __post_init__(self) -> None:
         require_count("image_size", self.image_size, or_word="auto")
         require_choice("data.missing", self.data.kwargs.get("missing", "error"), ("error", "skip"))
-        require_choice("logger", self.logger, ("csv",))
+        require_choice("logger", self.logger, ("csv", "wandb"))
         require_flag("overwrite", self.overwrite)
 
     @classmethod
@@ -117,7 +138,7 @@ class Settings:
         if train.get("augment") is False:
             train["augment"] = asdict(Augmentation(rotation=0, scale=0, flips=False))
         train["augment"] = _build(Augmentation, _section(train, "augment", "train."), "train.augment.")
-        paths = {key: Path(rest[key]).expanduser() for key in ("checkpoint", "out") if rest.get(key)}
+        paths = {key: Path(rest[key]).expanduser() for key in PATHS if rest.get(key)}
         parts = {
             "model": Spec.from_config(_section(rest, "model")),
             "backbone": Spec.from_config(_section(rest, "backbone")),
@@ -125,6 +146,7 @@ class Settings:
             "protocol": Protocol(**shape),
             "train": _build(Training, train, "train."),
             "trainer": _section(rest, "trainer"),
+            "wandb": _build(Tracking, _section(rest, "wandb"), "wandb."),
         }
         return _build(cls, rest | paths | parts, "")
 
@@ -143,9 +165,9 @@ class Settings:
             "image_size": self.image_size,
             "train": asdict(self.train) | followed,
             "trainer": dict(self.trainer),
-            "checkpoint": self.checkpoint and str(self.checkpoint),
             "logger": self.logger,
-            "out": self.out and str(self.out),
+            "wandb": asdict(self.wandb),
+            **{key: getattr(self, key) and str(getattr(self, key)) for key in PATHS},
             "overwrite": self.overwrite,
         }
 

@@ -15,7 +15,7 @@ class Head(nn.Module, ABC):
     """Classifies the queries of B episodes at once.
 
     Classes may differ in size, and supports come in any order. A query's scores depend on its own episode's supports
-    and nothing else: not on other queries, other episodes or earlier calls.
+    and nothing else: not on other queries, other episodes or earlier calls. It may use gradients at test time.
     """
 
     #: Whether a backbone can be trained through this head's scores.
@@ -28,6 +28,12 @@ class Head(nn.Module, ABC):
     @abstractmethod
     def score(self, state: State, query: Tensor) -> Tensor:
         """Scores [B, Q, C] for query [B, Q, D]; the highest wins."""
+
+    def prepare(self, features: Tensor, labels: Tensor) -> None:
+        """Learn from the training classes' features [T, D] and labels [T], before any episode.
+
+        It is called only if a head overrides it and the data has training classes, so a head must work without it.
+        """
 
     def check_feature_size(self, size: int) -> None:
         """Raise a UserError if features of this size won't do. It is called before any image is embedded."""

@@ -1,6 +1,7 @@
 """Downloads that reach the cache whole and verified, or not at all."""
 
 import hashlib
+import os
 from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,13 +9,18 @@ from urllib.error import URLError
 from urllib.request import urlopen
 from zipfile import ZipFile
 
-from fsl.errors import UserError
+from fsl.errors import DownloadError
 from fsl.progress import progress
 from fsl.storage.atomic import atomic_write
 from fsl.storage.cache import cache_folder
 
 TIMEOUT_SECONDS = 10
 CHUNK_BYTES = 2**20
+
+
+def is_offline() -> bool:
+    """The hub's own switch turns off our other downloads too."""
+    return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
 
 
 def md5_of(path: Path) -> str:
@@ -40,6 +46,10 @@ def download(url: str, name: str, md5: str) -> Path:
     if path.is_file() and md5_of(path) == md5:
         return path
     remedy = f"Try again, or fetch it by hand and save it as {path}"
+    if is_offline():
+        raise DownloadError(
+            f"{name} is not in the cache, and HF_HUB_OFFLINE is set. Fetch {url} by hand and save it as {path}"
+        )
     try:
         with urlopen(url, timeout=TIMEOUT_SECONDS) as response, atomic_write(path) as file:
             checksum = hashlib.md5(usedforsecurity=False)
@@ -49,7 +59,7 @@ def download(url: str, name: str, md5: str) -> Path:
                     checksum.update(chunk)
                     bar.update(len(chunk))
             if checksum.hexdigest() != md5:
-                raise UserError(f"The download of {url} was cut short or altered: its checksum is wrong. {remedy}")
+                raise DownloadError(f"The download of {url} was cut short or altered: its checksum is wrong. {remedy}")
     except (URLError, HTTPException, ConnectionError, TimeoutError) as error:
-        raise UserError(f"Can't download {url} ({getattr(error, 'reason', error)}). {remedy}") from None
+        raise DownloadError(f"Can't download {url} ({getattr(error, 'reason', error)}). {remedy}") from None
     return path

@@ -1,0 +1,24 @@
+"""The commands as Python functions. Their keyword arguments are the config keys."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fsl.cli.arguments import as_arguments
+from fsl.cli.runs import prepare_lightning, settings_of
+from fsl.engine.run import Outcome, Run
+
+
+def evaluate(**keys: Any) -> Outcome:
+    """`medfsl evaluate`. A dotted key is a dictionary: `model={"name": "nmf", "rank": 20}`."""
+    return _execute(keys, train=False)
+
+
+def train(**keys: Any) -> Outcome:
+    """`medfsl train`, with keys as for `evaluate`: `train(model="pnet", train={"episodes": 500})`."""
+    return _execute(keys, train=True)
+
+
+def _execute(keys: Mapping[str, Any], train: bool) -> Outcome:
+    settings = settings_of(list(as_arguments(keys)))
+    prepare_lightning()
+    return Run(settings, train).execute()

@@ -1,0 +1,40 @@
+import pytest
+import torch
+
+import fsl
+from fsl.heads import PNet
+from fsl.learn2learn.adapters import meta_dataset, split_task
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def l2l():
+    return pytest.importorskip("learn2learn")
+
+
+@pytest.fixture
+def task(l2l):
+    data = fsl.EpisodeDataModule(fsl.load_catalog("digits"), fsl.Protocol())
+    images, steps = meta_dataset(data.catalog, data.partition.train, 28), l2l.data.transforms
+    transforms = [steps.FusedNWaysKShots(images, 4, 7), steps.LoadData(images), steps.RemapLabels(images)]
+    return l2l.data.Taskset(images, [*transforms, steps.ConsecutiveLabels(images)]).sample()
+
+
+def test_a_task_is_split_as_partition_task_splits_it(l2l, task):
+    theirs = [part for side in l2l.data.partition_task(*task, shots=3) for part in side]
+    ours = split_task(task, shot=3)
+    for start in (0, 2):
+        pairs = (
+            {(image.sum().item(), int(label)) for image, label in zip(*each[start : start + 2], strict=True)}
+            for each in (ours, theirs)
+        )
+        assert next(pairs) == next(pairs)
+    assert ours.support.shape == (12, 3, 28, 28)
+
+
+def test_pnet_matches_its_prototypical_classifier(l2l, task):
+    support, labels, query, _ = split_task(task, shot=3)
+    support, query = support.flatten(1).double(), query.flatten(1).double()
+    expected = l2l.nn.PrototypicalClassifier(support, labels)(query)
+    torch.testing.assert_close(PNet()(support[None], labels[None], query[None], 4)[0], expected)

@@ -1,0 +1,87 @@
+import signal
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+from fsl.engine.building import load_model
+from fsl.engine.episodic import EpisodicModel
+from tests import generated
+from tests.processes import run, start
+
+# The last epoch is shorter than the others.
+TRAINING = ("train", "backbone=conv4", "train.episodes=115", "train.validate_every=25", "train.validation_episodes=20")
+KILLER = """
+import os, signal
+import fsl.engine.model, fsl.engine.episodic
+
+def kill_in(owner, name, call):
+    original, calls = getattr(owner, name), iter(range(1, 10**6))
+    def wrapped(*arguments):
+        if next(calls) == call:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return original(*arguments)
+    setattr(owner, name, wrapped)
+"""
+MOMENTS = {
+    "in the middle of an epoch": "kill_in(fsl.engine.episodic.EpisodicModel, 'episode_scores', 8)",
+    "while the last epoch's checkpoint is written": "import torch; kill_in(torch, 'save', 5)",
+    "in the test": "kill_in(fsl.engine.model.FewShotModel, 'on_test_epoch_end', 1)",
+}
+
+
+def assert_same_run(first, second):
+    torch.testing.assert_close(load_model(first).state_dict(), load_model(second).state_dict(), atol=0, rtol=0)
+    for name in ("history.csv", "episodes.csv"):
+        assert Path(first, name).read_bytes() == Path(second, name).read_bytes()
+    assert {path.name for path in Path(first).iterdir()} == {path.name for path in Path(second).iterdir()}
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    out = tmp_path_factory.mktemp("unbroken")
+    run(*TRAINING, "episodes=50", f"out={out}")
+    return out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("moment", MOMENTS)
+def test_a_run_killed_with_sigkill_ends_as_an_unbroken_one(unbroken, moment):
+    Path("killer.py").write_text(KILLER + MOMENTS[moment])
+    run(*TRAINING, "episodes=50", "out=run", "plugins=killer.py", status=-signal.SIGKILL)
+    assert "Going on from" in run(*TRAINING, "episodes=50", "out=run")
+    assert_same_run("run", unbroken)
+
+
+@pytest.mark.slow
+def test_a_schedulers_sigterm_is_no_success():
+    process = start(*TRAINING, "train.episodes=100000", "out=run")
+    while not Path("run/last.ckpt").exists() and process.poll() is None:
+        time.sleep(0.1)
+    process.terminate()
+    process.communicate(timeout=60)
+    assert (process.returncode, Path("run/results.json").exists()) == (143, False)
+
+
+def test_resuming_repeats_dropout_and_adam_and_refuses_other_settings(medfsl, refused, monkeypatch):
+    network = generated.timm_folder(Path("network"), drop_rate=0.3)
+    keys = (
+        *TRAINING,
+        f"backbone={network}",
+        "image_size=16",
+        "train.episodes=35",
+        "train.optimizer=adam",
+        "episodes=5",
+    )
+    medfsl(*keys, "out=unbroken")
+    step = EpisodicModel.training_step
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            EpisodicModel, "training_step", lambda self, batch: step(self, batch if self.global_step < 6 else None)
+        )
+        with pytest.raises(AttributeError):
+            medfsl(*keys, "out=run")
+    assert "unfinished run with other settings" in refused(*keys, "shot=3", "out=run")
+    assert "Going on from" in medfsl(*keys, "out=run").err
+    assert_same_run("run", "unbroken")

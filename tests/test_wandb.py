@@ -1,0 +1,114 @@
+"""The real wandb package, offline. What it would upload is read back from its own log file."""
+
+import json
+import struct
+from pathlib import Path
+
+import pytest
+import yaml
+
+from fsl.cli.choices import CONFIGS
+from fsl.evaluation.results import read_results
+from tests.processes import run
+
+wandb = pytest.importorskip("wandb")
+pytestmark = pytest.mark.slow
+SHORT = ("train.episodes=10", "train.validate_every=5", "train.validation_episodes=5", "episodes=100", "logger=wandb")
+FILE_HEADER, RECORD_HEADER, BLOCK, LAST_PIECES = 7, 7, 32768, (1, 4)
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch, tmp_path):
+    for name in ("CONFIG_DIR", "CACHE_DIR", "DATA_DIR"):
+        monkeypatch.setenv(f"WANDB_{name}", str(tmp_path / "wandb-home"))
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    yield
+    wandb.teardown()
+
+
+def records(folder):
+    """The file is a LevelDB log of protocol buffers."""
+    (path,) = Path(folder).glob("wandb/offline-run-*/*.wandb")
+    content, position, pieces = path.read_bytes(), FILE_HEADER, b""
+    while position < len(content):
+        if (left := BLOCK - position % BLOCK) < RECORD_HEADER:
+            position += left
+            continue
+        _, length, kind = struct.unpack_from("<IHB", content, position)
+        position += RECORD_HEADER + length
+        pieces += content[position - length : position]
+        if kind in LAST_PIECES:
+            yield wandb.proto.wandb_internal_pb2.Record.FromString(pieces)
+            pieces = b""
+
+
+def read_back(folder):
+    def values(items):
+        return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+    everything = list(records(folder))
+    (started,) = {each.run.run_id: each.run for each in reversed(everything) if each.HasField("run")}.values()
+    history = [values(each.history.item) for each in everything if each.HasField("history")]
+    models = [each.artifact for each in everything if each.HasField("artifact") and each.artifact.type == "model"]
+    return started, values(started.config.update), history, models
+
+
+def everything_for_upload(folder):
+    files = [path for path in Path(folder).glob("wandb/offline-run-*/files/**/*") if path.is_file()]
+    return b"".join([*(each.SerializeToString() for each in records(folder)), *(path.read_bytes() for path in files)])
+
+
+def test_a_three_job_sweep_makes_three_runs_each_with_its_config_and_metrics(isic_root):
+    run("train", "-m", "model=pnet,rrpnet,ipnet", "data=isic2018", f"data.root={isic_root}", *SHORT, "out=sweep")
+    names = set()
+    for folder in Path("sweep").iterdir():
+        results, (started, config, history, models) = read_results(folder), read_back(folder)
+        names.add(started.display_name)
+        assert (config["model"], config["query"]) == (results["config"]["model"], results["query"])
+        assert (started.run_group, models) == ("isic2018-2way-5shot", [])
+        assert [sum(name in row for row in history) for name in ("train/loss", "val/accuracy")] == [2, 2]
+        assert history[-1]["test/accuracy"] == results["accuracy"]["mean"]
+        assert history[-1]["test/accuracy_ci95_groups"] == results["accuracy"]["ci95_groups"]
+        assert all(
+            any(key.startswith(f"test/{name}") for key in history[-1]) for name in ("episodes", "classes", "conf")
+        )
+        assert not any(private in everything_for_upload(folder) for private in (b"ISIC_00", bytes(isic_root)))
+    assert names == {f"{model}-conv6-seed0" for model in ("pnet", "rrpnet", "ipnet")}
+
+
+def test_file_names_and_the_checkpoint_go_up_when_asked(medfsl, isic_root):
+    asked = ("wandb.upload_checkpoint=true", "wandb.upload_file_names=true")
+    assert medfsl("train", "data=isic2018", f"data.root={isic_root}", *SHORT, *asked, "out=run").status == 0
+    wandb.teardown()
+    assert len(read_back("run")[3]) == 1
+    assert b"ISIC_00" in everything_for_upload("run")
+
+
+@pytest.mark.parametrize("failing", ["wandb.init", "wandb.Run.log", "wandb.Table"])
+def test_a_wandb_failure_loses_no_local_result(medfsl, monkeypatch, failing):
+    def fail(*arguments, **options):
+        raise ConnectionError("the service is down")
+
+    monkeypatch.setattr(failing, fail)
+    status, _, err = medfsl("train", *SHORT, "out=run")
+    assert (status, err.count("W&B failed")) == (0, 1)
+    assert read_results("run")["episodes"] == 100
+    assert len(Path("run/history.csv").read_text().splitlines()) == 3
+
+
+def test_no_login_is_refused_with_the_remedy_and_no_request(server, tmp_path):
+    nobody = {"WANDB_MODE": "online", "WANDB_BASE_URL": server.url, "WANDB_API_KEY": "", "HOME": str(tmp_path)}
+    assert "Run wandb login" in run("train", *SHORT, status=2, **nobody)
+    assert server.requests == 0
+
+
+def test_the_sweep_file_optimises_a_metric_that_its_jobs_log_from_validation_data(medfsl, isic_root):
+    sweep = yaml.safe_load((CONFIGS / "wandb_sweep.yaml").read_text())
+    chosen = [f"{key}={each.get('min') or each['values'][0]}" for key, each in sweep["parameters"].items()]
+    fixed = [word for word in sweep["command"] if not word.startswith("$")]
+    assert medfsl("train", *fixed, *chosen, f"data.root={isic_root}", *SHORT, "out=run").status == 0
+    wandb.teardown()
+    history = read_back("run")[2]
+    assert history[-1][sweep["metric"]["name"]] == read_results("run")["accuracy"]["mean"]
+    assert not any(key.startswith("test/") for row in history for key in row)
