@@ -33,7 +33,7 @@ torch.manual_seed(0)
 training = fsl.Training(episodes=6, validation_episodes=3, freeze_batch_norm=frozen)
 data = fsl.EpisodeDataModule(fsl.load_catalog("digits"), fsl.Protocol(way=3), training)
 model = fsl.EpisodicModel("ipnet", "conv4", 28, training)
-trainer = lightning.Trainer(devices=devices, max_epochs=1, callbacks=[Record()], logger=False, enable_checkpointing=False)
+trainer = lightning.Trainer(devices=devices, max_epochs=1, callbacks=[Record()], logger=False)
 trainer.fit(model, data)
 torch.save([Record.gradients, Record.episodes, model.state_dict()], f"{devices}-{trainer.global_rank}.pt")
 """

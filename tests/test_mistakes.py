@@ -49,6 +49,7 @@ def test_help_lists_everything_without_importing_torch():
         ("train shot=500", "Lower shot"),
         ("train episodes=99999999999", "from 1 to 1,000,000"),
         ("train image_size=2", "from 8 to 1,024"),
+        ("train image_size=16", "too small to train on"),
         ("train train=3", "train is a group of keys"),
         ("train train.learning_rate=-1", "above 0"),
         ("train trainer.acelerator=cpu", "Did you mean accelerator?"),

@@ -69,7 +69,7 @@ def test_resuming_repeats_dropout_and_adam_and_refuses_other_settings(medfsl, re
     keys = (
         *TRAINING,
         f"backbone={network}",
-        "image_size=16",
+        "image_size=32",
         "train.episodes=35",
         "train.optimizer=adam",
         "episodes=5",

@@ -109,3 +109,11 @@ def test_the_gpu_agrees_with_the_cpu(name):
     head = HEADS[name](5)
     on_gpu = head(support.cuda(), labels.cuda(), query.cuda(), 3)
     torch.testing.assert_close(on_gpu.cpu(), head(support, labels, query, 3), atol=1e-5, rtol=0)
+
+
+def test_supports_that_are_equally_far_share_the_last_votes():
+    support, labels = 7 * torch.eye(12)[None], torch.arange(2).repeat_interleave(6)[None]
+    query = torch.zeros(1, 1, 12)
+    query[0, 0, :2] = torch.tensor([0.3, 0.6])
+    tie_break = KNN(1)(support, labels, query, 2) - torch.tensor([1, 0])
+    torch.testing.assert_close(KNN()(support, labels, query, 2) - tie_break, torch.tensor([[[2 + 1.2, 1.8]]]))

@@ -20,6 +20,7 @@ from fsl.evaluation.scores import Scores
 # On a CPU this only sets how often progress is shown; a GPU needs many episodes at once to be kept busy.
 IMAGES_A_BATCH = 20_000
 IMAGES_A_BATCH_ON_A_GPU = 500_000
+FEWEST_BATCHES = 8
 
 
 class TrainingBatch(NamedTuple):
@@ -107,16 +108,21 @@ class EvaluationBatches:
     @property
     def batch_size(self) -> int:
         images = self.episodes.support.shape[1] * (1 + self.copies) + self.episodes.query.shape[1]
-        return max(1, (IMAGES_A_BATCH_ON_A_GPU if self.on_gpu else IMAGES_A_BATCH) // images)
+        count = len(self.episodes.indices)
+        if self.on_gpu:
+            return max(1, min(IMAGES_A_BATCH_ON_A_GPU // images, -(-count // Share.current().ranks)))
+        # Not tied to the number of ranks: each batch then rounds exactly as it would in one process.
+        return max(1, min(IMAGES_A_BATCH // images, -(-count // FEWEST_BATCHES)))
 
     def __len__(self) -> int:
-        return -(-len(self.episodes.indices) // self.batch_size)
+        return -(-len(self.episodes.indices) // (self.batch_size * Share.current().ranks))
 
     def __iter__(self) -> Iterator[IndexBatch]:
-        for start in range(0, len(self.episodes.indices), self.batch_size):
-            # Every rank gets a part of every batch, if only an empty one: none is padded, and all stay in step.
-            whole = self.episodes.select(slice(start, start + self.batch_size))
-            yield IndexBatch.of(self._with_copies(whole.select(Share.current().of(len(whole.indices)))))
+        """Ranks take batches in turn. One that has none left gets an empty batch: none is padded, and all keep step."""
+        (rank, ranks), size = Share.current(), self.batch_size
+        for step in range(len(self)):
+            start = (step * ranks + rank) * size
+            yield IndexBatch.of(self._with_copies(self.episodes.select(slice(start, start + size))))
 
     def _with_copies(self, episodes: Episodes) -> Episodes:
         if not self.copies:

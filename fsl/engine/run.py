@@ -30,6 +30,9 @@ from fsl.progress import log
 from fsl.registry import Spec
 from fsl.storage.atomic import write_text
 
+# Below this a network may stride over a 1x1 map, for which torch's bfloat16 CPU kernel gives garbage gradients.
+SMALLEST_FOR_TRAINING = 28
+
 
 class Outcome(NamedTuple):
     folder: Path
@@ -57,6 +60,10 @@ class Run:
         catalog = load_catalog(settings.data.name, **settings.data.kwargs)
         self.data = EpisodeDataModule(catalog, settings.protocol, training)
         self.settings = _resolved(settings, self.model, catalog)
+        if training and self.model.image_size < SMALLEST_FOR_TRAINING:
+            raise UserError(
+                f"image_size={self.model.image_size} is too small to train on. Use {SMALLEST_FOR_TRAINING} or more."
+            )
         self.model.head.check_feature_size(feature_size(self.model.backbone, self.model.image_size))
         self._fingerprint = catalog.fingerprint
         self.folder = RunFolder(self.settings, identify_run(self.settings, self.trains, self._fingerprint, self.model))
@@ -78,9 +85,8 @@ class Run:
 
         tracker, results = None, None
         if self.settings.logger == "wandb" and self.trainer.is_global_zero:
-            self.trainer.logger = tracker = Tracker.for_run(
-                self.folder.path, self.settings, self.data.test_sampler.shape
-            )
+            tracker = Tracker.for_run(self.folder.path, self.settings, self.data.test_sampler.shape)
+            self.trainer.logger = None if tracker.failed else tracker
         try:
             with interruptible(self.trainer):
                 if self.data.training:

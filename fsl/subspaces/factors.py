@@ -24,14 +24,15 @@ def random_start(x: Tensor, rank: int) -> Factors:
     return Factors(seeded_uniform(x, rank, x.shape[2], seed=0), seeded_uniform(x, rank, x.shape[1], seed=1))
 
 
-def with_equal_use(factors: Factors) -> Factors:
-    """The same products, with each component's codes scaled to a mean of 1; a component that no sample uses is zeroed.
+def rescaled(factors: Factors, balanced: bool) -> Factors:
+    """The same products, with each component's free scale fixed, as k-NN depends on it. An unused one is zeroed.
 
-    The objectives leave these scales free, but k-NN depends on them. The paper's updates keep the means about equal.
+    `balanced` makes a component's mean code equal to its basis row's length. Otherwise the mean is 1, which suits
+    components that each stand for one sample or class: with unequal codes, k-NN would favour the shortest.
     """
     use = factors.codes.mean(dim=2, keepdim=True)
     share = use * torch.linalg.vector_norm(factors.basis, dim=2, keepdim=True)
-    use = torch.where(share > 1e-5 * share.amax(dim=1, keepdim=True), use, 0)
+    use = torch.where(share > 1e-5 * share.amax(dim=1, keepdim=True), use / share.sqrt() if balanced else use, 0)
     label_basis = None if factors.label_basis is None else factors.label_basis * use
     return Factors(factors.basis * use, torch.where(use > 0, factors.codes / use, 0), label_basis)
 

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from fsl.subspaces.coordinate_descent import descend
-from fsl.subspaces.factors import Factors, with_equal_use
+from fsl.subspaces.factors import Factors, rescaled
 
 # Set on validation episodes, so that the objective is as low as after the paper's 3000 iterations.
-SWEEPS = 30
+SWEEPS = 32
 RELAXATION = 1.6
 # With few samples a sweep over the codes costs far less than one over the basis, so it is repeated.
 CODE_SWEEPS = 3
@@ -17,7 +17,7 @@ PENALTY_SHARE = 1e-6
 
 
 def nmf(x: Tensor, rank: int, sweeps: int = SWEEPS) -> Factors:
-    return with_equal_use(_factorise(x, rank, sweeps))
+    return rescaled(_factorise(x, rank, sweeps), balanced=rank < x.shape[1])
 
 
 def dnmf(x: Tensor, members: Tensor, rank: int, alpha: float, sweeps: int = SWEEPS) -> Factors:
@@ -26,7 +26,8 @@ def dnmf(x: Tensor, members: Tensor, rank: int, alpha: float, sweeps: int = SWEE
     stacked = torch.cat([x, alpha**0.5 * members.mT], dim=2)
     floor = torch.cat([x.new_zeros(features), x.new_full((classes,), -torch.inf)])
     basis, codes, _ = _factorise(stacked, rank, sweeps, floor)
-    return with_equal_use(Factors(basis[..., :features], codes, basis[..., features:] / (alpha**0.5 or 1)))
+    factors = Factors(basis[..., :features], codes, basis[..., features:] / (alpha**0.5 or 1))
+    return rescaled(factors, balanced=rank < x.shape[1])
 
 
 def scnmfs(x: Tensor, members: Tensor, rank: int, beta: float, sweeps: int = SWEEPS) -> Factors:
@@ -37,7 +38,7 @@ def scnmfs(x: Tensor, members: Tensor, rank: int, beta: float, sweeps: int = SWE
     roots = members.sum(dim=2, keepdim=True).sqrt()
     weighted_means = members @ x / roots
     basis, weighted_codes, _ = _factorise(weighted_means, rank, sweeps)
-    basis, class_codes, _ = with_equal_use(Factors(basis, weighted_codes / roots.mT))
+    basis, class_codes, _ = rescaled(Factors(basis, weighted_codes / roots.mT), balanced=False)
     energy, penalty = (each.square().sum(dim=(1, 2), keepdim=True) for each in (weighted_means, basis))
     scale = torch.where(beta * penalty > PENALTY_SHARE * energy, PENALTY_SHARE * energy / (beta * penalty), 1).sqrt()
     return Factors(basis * scale, class_codes @ members / scale)
@@ -68,8 +69,10 @@ def _factorise(x: Tensor, rank: int, sweeps: int, floor: Tensor | None = None) -
     if rank >= x.shape[1]:  # The samples are their own exact factorisation.
         identity = torch.eye(rank, x.shape[1], dtype=x.dtype, device=x.device).expand(len(x), -1, -1)
         return Factors(identity @ x, identity)
-    basis = _start(x, rank)
-    codes = project(basis, x, PROJECTION_STEPS // 3)
+    # Every sample starts with a little of every component. Sparser starts end as low, but classify a little worse.
+    codes = project(_start(x, rank), x, PROJECTION_STEPS // 3)
+    codes += codes.mean(dim=2, keepdim=True)
+    basis = x.new_zeros(len(x), rank, x.shape[2])
     for _ in range(sweeps):
         descend(basis, codes @ codes.mT, codes @ x, 1, RELAXATION, floor)
         descend(codes, basis @ basis.mT, basis @ x.mT, CODE_SWEEPS, RELAXATION)
