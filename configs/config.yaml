@@ -22,6 +22,7 @@ query: auto
 support_size: null
 query_size: null
 support_augment: 0
+support_noise: 0.0
 episodes: 2000
 seed: 0
 group_disjoint: true

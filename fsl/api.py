@@ -1,5 +1,6 @@
 """The commands as Python functions. Their keyword arguments are the config keys."""
 
+import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,15 +11,16 @@ from fsl.engine.run import Outcome, Run
 
 def evaluate(**keys: Any) -> Outcome:
     """`medfsl evaluate`. A dotted key is a dictionary: `model={"name": "nmf", "rank": 20}`."""
-    return _execute(keys, train=False)
+    return _execute("evaluate", keys)
 
 
 def train(**keys: Any) -> Outcome:
     """`medfsl train`, with keys as for `evaluate`: `train(model="pnet", train={"episodes": 500})`."""
-    return _execute(keys, train=True)
+    return _execute("train", keys)
 
 
-def _execute(keys: Mapping[str, Any], train: bool) -> Outcome:
-    settings = settings_of(list(as_arguments(keys)))
+def _execute(command: str, keys: Mapping[str, Any]) -> Outcome:
+    arguments = list(as_arguments(keys))
+    settings = settings_of(arguments)
     prepare_lightning()
-    return Run(settings, train).execute()
+    return Run(settings, command == "train", shlex.join(["medfsl", command, *arguments])).execute()

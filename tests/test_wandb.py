@@ -112,3 +112,12 @@ def test_the_sweep_file_optimises_a_metric_that_its_jobs_log_from_validation_dat
     history = read_back("run")[2]
     assert history[-1][sweep["metric"]["name"]] == read_results("run")["accuracy"]["mean"]
     assert not any(key.startswith("test/") for row in history for key in row)
+
+
+def test_a_reports_tables_and_plots_go_up_but_an_explanations_images_do_not(medfsl, isic_run):
+    assert medfsl("compare", f"runs={isic_run}", "logger=wandb", "out=report").status == 0
+    assert medfsl("explain", f"checkpoint={isic_run}", "logger=wandb", "out=explanation").status == 0
+    wandb.teardown()
+    logged = " ".join(read_back("report")[2][-1])
+    assert ("tables/ranking" in logged, "figures/roc-curves" in logged) == (True, True)
+    assert not Path("explanation/wandb").exists()

@@ -78,7 +78,7 @@ def compose_config(arguments: Sequence[str]) -> Config:
         if key not in given:
             _assign(config, key, value)
     for key, text in literal.items():
-        _assign(config, key.lstrip("+"), _names(text) if key.lstrip("+") in LITERAL_LIST_KEYS else text)
+        _assign(config, key.lstrip("+"), parse_names(text) if key.lstrip("+") in LITERAL_LIST_KEYS else text)
     return config
 
 
@@ -158,7 +158,7 @@ def _assign(config: Config, dotted_key: str, value: Any) -> None:
     config[key] = value
 
 
-def _names(text: str) -> list[str] | None:
+def parse_names(text: str) -> list[str] | None:
     """`[a, b (c)]` or `a,b`; a name with a comma in it goes in double quotes."""
     if text == "null":
         return None

@@ -33,6 +33,7 @@ def help_text(commands: Mapping[str, str]) -> str:
         "Backbones (backbone=)": choices("backbone"),
         "Data sets (data=)": choices("data"),
         "The papers' settings (experiment=)": choices("experiment"),
+        "Studies (study=)": choices("study"),
         "Common keys": KEYS,
     }
     lines = ["Few-shot classification of medical images.", "", "Usage: medfsl <command> [key=value ...]"]

@@ -16,6 +16,9 @@ from fsl.errors import UserError, suggestion
 COMMANDS = {
     "train": ("fsl.cli.runs", "train a model, keep the best on validation data, and test it"),
     "evaluate": ("fsl.cli.runs", "test a checkpoint, or a head on a pretrained backbone"),
+    "compare": ("fsl.cli.reporting", "rank runs=[a,b] and say which differences are real; one run gets its report"),
+    "study": ("fsl.cli.study", "run a grid from a YAML file, and report on it"),
+    "explain": ("fsl.cli.explain", "show an episode's influence weights and activation maps"),
     "download": ("fsl.cli.runs", "fetch the weights and data that a run needs, for use with no network"),
     "check": ("fsl.cli.check", "list what is wrong with a data set, and show what the model will see"),
 }

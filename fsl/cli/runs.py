@@ -87,7 +87,7 @@ def _run(command: str, arguments: Sequence[str]) -> int:
     from fsl.engine.run import Run
 
     try:
-        run = Run(settings, train=command == "train")
+        run = Run(settings, command == "train", shlex.join(["medfsl", command, *arguments]))
     except DownloadError as error:
         fetch = shlex.join(["medfsl", "download", *arguments])
         raise UserError(f"{error}\nOr, on a machine with a network and the same MEDFSL_CACHE, run: {fetch}") from None

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from fsl.errors import UserError, require_choice, require_count, require_flag
+from fsl.errors import UserError, require_choice, require_count, require_flag, require_number
 
 MOST_EPISODES = 1_000_000
 MOST_COPIES = 100
@@ -22,6 +22,7 @@ class Protocol:
     support_size: int | None = None
     query_size: int | None = None
     support_augment: int = 0
+    support_noise: float = 0.0
     episodes: int = 2000
     seed: int = 0
     group_disjoint: bool = True
@@ -43,6 +44,7 @@ class Protocol:
             require_count("support_size", self.support_size, least=2)
             require_count("query_size", self.query_size, least=2)
         require_count("support_augment", self.support_augment, least=0, most=MOST_COPIES)
+        require_number("support_noise", self.support_noise, below=1)
         require_count("episodes", self.episodes, most=MOST_EPISODES)
         require_count("seed", self.seed, least=0, most=2**32 - 1)
         require_count("data.split_seed", self.split_seed, least=0)

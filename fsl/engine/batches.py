@@ -11,6 +11,7 @@ from torch import Tensor
 from fsl.data.catalog import Catalog, Rows
 from fsl.data.decoded import DecodedImages
 from fsl.data.episodes import Episodes, EpisodeSampler
+from fsl.data.mislabelling import mislabel
 from fsl.data.randomness import stream
 from fsl.engine.augment import draw_warps
 from fsl.engine.ranks import Share
@@ -103,6 +104,7 @@ class EvaluationBatches:
         self._supports = np.unique(self.episodes.support)
         self.support_rows = self.rows[self._supports]
         self.on_gpu = False
+        self.noise = 0.0  # The share of supports that heads get with a wrong label.
         self.training_rows: Rows | None = None  # For a head that learns from the training classes.
 
     @property
@@ -122,7 +124,8 @@ class EvaluationBatches:
         (rank, ranks), size = Share.current(), self.batch_size
         for step in range(len(self)):
             start = (step * ranks + rank) * size
-            yield IndexBatch.of(self._with_copies(self.episodes.select(slice(start, start + size))))
+            episodes = mislabel(self.episodes.select(slice(start, start + size)), self.noise, self.episode_sampler.seed)
+            yield IndexBatch.of(self._with_copies(episodes))
 
     def _with_copies(self, episodes: Episodes) -> Episodes:
         if not self.copies:

@@ -38,6 +38,10 @@ class EpisodeDataModule(LightningDataModule):
             *([] if only_test_classes else self.partition.warnings),
             *test_warnings,
         ]
+        if protocol.support_noise and not protocol.support_size and not round(protocol.support_noise * protocol.shot):
+            raise UserError(
+                f"support_noise={protocol.support_noise} of shot={protocol.shot} is no support at all. Raise one."
+            )
         if training is None:
             return
         if protocol.split == "random":
@@ -51,7 +55,9 @@ class EpisodeDataModule(LightningDataModule):
 
     @cached_property
     def test_batches(self) -> EvaluationBatches:
-        return self._batches(self.test_sampler, self.protocol.episodes, self.protocol.support_augment)
+        batches = self._batches(self.test_sampler, self.protocol.episodes, self.protocol.support_augment)
+        batches.noise = self.protocol.support_noise
+        return batches
 
     @cached_property
     def val_batches(self) -> EvaluationBatches:

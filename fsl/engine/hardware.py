@@ -7,7 +7,7 @@ import psutil
 import torch
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
-LARGEST_REUSED_BLOCK = 2**30
+LARGEST_REUSED_BLOCK = 2**31 - 1
 # A larger batch of episodes is no quicker on a CPU, as it no longer fits the processor's cache.
 CPU_WORKING_MEMORY = 128 * 2**20
 

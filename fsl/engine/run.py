@@ -42,7 +42,9 @@ class Outcome(NamedTuple):
 class Run:
     """Making one does every check that is quick; `execute` does the work. Each rank has its own."""
 
-    def __init__(self, settings: Settings, train: bool) -> None:
+    def __init__(self, settings: Settings, train: bool, command: str = "", catalog: Catalog | None = None) -> None:
+        """`command` is recorded. `catalog` saves reading the data that `settings` name again."""
+        self._command = command
         self._best, self._resume_point = BestOnValidation(settings.train), ResumePoint()
         self.trainer = build_trainer(settings, [self._best, EpisodeProgress(settings.train), self._resume_point])
         if settings.logger == "wandb":
@@ -57,7 +59,7 @@ class Run:
                 f"{ranks} devices can't share a step of {training.batch_size} episodes. Set train.batch_size={ranks}."
             )
 
-        catalog = load_catalog(settings.data.name, **settings.data.kwargs)
+        catalog = catalog or load_catalog(settings.data.name, **settings.data.kwargs)
         self.data = EpisodeDataModule(catalog, settings.protocol, training)
         self.settings = _resolved(settings, self.model, catalog)
         if training and self.model.image_size < SMALLEST_FOR_TRAINING:
@@ -68,7 +70,9 @@ class Run:
         self._fingerprint = catalog.fingerprint
         self.folder = RunFolder(self.settings, identify_run(self.settings, self.trains, self._fingerprint, self.model))
         source = source_of(settings)
-        self._provenance: Provenance = read_checkpoint(source).get("trained_on", []) if source else []
+        stored = read_checkpoint(source) if source else {}
+        self._provenance: Provenance = stored.get("trained_on", [])
+        self._training = (self.settings.to_config() if self.trains else stored.get("config", {})).get("train")
 
     def execute(self) -> Outcome:
         """A finished run is read back, not repeated; a killed one goes on from its last validation."""
@@ -123,6 +127,8 @@ class Run:
             | catalog.facts,
             "weights": self.model.backbone_spec.kwargs.get("weights"),
             "trained_on": [stage["data"] for stage in self._provenance],
+            "training": self._training,
+            "command": self._command,
             "chosen_checkpoint": self._best.best,
             "precision": self.trainer.precision,
             "run_id": self.folder.run_id,

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import pandas as pd
@@ -16,6 +16,9 @@ from fsl.engine.settings import DATA_PATHS, PATHS, Settings, Tracking
 from fsl.errors import UserError
 from fsl.evaluation.results import EPISODES, Results
 from fsl.progress import log
+
+if TYPE_CHECKING:
+    from fsl.reports.document import Report
 
 # Left alone, W&B also uploads the terminal's output and the command line, which can name patients' files.
 PRIVATE = {"console": "off", "x_disable_meta": True, "disable_git": True, "save_code": False, "quiet": True}
@@ -108,6 +111,27 @@ class Tracker(WandbLogger):
         if self._experiment is not None:
             with self.guarded():
                 self._experiment.finish(exit_code=int(not succeeded))
+
+
+def upload_report(folder: Path, report: "Report", tracking: Tracking, with_pictures: bool) -> None:
+    """A report that shows patients' images also names them, so without `with_pictures` neither goes up."""
+    import wandb
+
+    from fsl.reports.document import slug
+
+    if not with_pictures:
+        log.warning("Note: this report shows images, so it goes to W&B only with wandb.upload_file_names=true.")
+        return
+    tracker = Tracker(folder, tracking, report.title, "reports", "report", {})
+    with tracker.guarded():
+        tables = {
+            f"tables/{slug(each.title)}": wandb.Table(dataframe=pd.DataFrame(each.rows, columns=each.columns))
+            for each in report.tables
+        }
+        names = [slug(each.title) for each in report.pictures]
+        pictures = {f"figures/{name}": wandb.Image(folder / "figures" / f"{name}.png") for name in names}
+        tracker.experiment.log({**tables, **pictures, "verdict": " ".join(report.verdict)})
+    tracker.finish(succeeded=not tracker.failed)
 
 
 def _without_paths(config: dict[str, Any]) -> dict[str, Any]:

@@ -45,6 +45,17 @@ def _log_odds(scores: torch.Tensor) -> torch.Tensor:
     return scores - rest.scatter(2, winner, ordered[:, :, :-1].logsumexp(dim=2, keepdim=True))
 
 
+def mean_roc(scores: Scores, false_positive_rates: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Sensitivity at each rate: every class's one-vs-rest curve over all its episodes, averaged over the classes."""
+    odds, curves = _log_odds(torch.from_numpy(scores.scores).double()).numpy(), []
+    for number in np.unique(scores.classes):
+        episodes, labels = np.nonzero(scores.classes == number)
+        own, positive = odds[episodes, :, labels], scores.query_labels[episodes] == labels[:, None]
+        thresholds = np.quantile(own[~positive], 1 - false_positive_rates)
+        curves.append(1 - np.searchsorted(np.sort(own[positive]), thresholds, side="right") / positive.sum())
+    return np.mean(curves, axis=0)
+
+
 def confusion_matrix(scores: Scores) -> NDArray[np.int64]:
     """Counts [true, predicted] over all episodes, in the order of `class_names`."""
     predicted, true = (

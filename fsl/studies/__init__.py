@@ -1,0 +1,1 @@
+"""Grids of runs from a YAML file, and the report on them."""

@@ -1,0 +1,79 @@
+from pathlib import Path
+
+import pytest
+
+from fsl.cli.choices import CONFIGS, choices
+from fsl.engine.episodic import EpisodicModel
+from fsl.evaluation.results import read_results
+from fsl.studies.grid import read_study
+from tests.test_comparison import table
+
+STUDY = """
+title: Mine
+keys: {episodes: 100}
+rows:
+  - {label: "{data} {shot}-shot", data: digits, shot: [1, 999]}
+  - {data: derm7pt}
+columns:
+  - {label: Frozen, model: knn, backbone: "%s"}
+  - {label: Trained, model: pnet, trained_on.data: "{data}", train.episodes: 5, train.validation_episodes: 5}
+seeds: [0, 1]
+"""
+
+
+def test_a_study_plans_runs_what_it_can_survives_failures_and_resumes(medfsl, tiny_backbone, monkeypatch):
+    Path("mine.yaml").write_text(STUDY % tiny_backbone)
+    status, out, _ = medfsl("study", "study=mine.yaml", "plan_only=true")
+    assert (status, "4 of 6 cells can run" in out, "derm7pt: data.root" in out, Path("runs").exists()) == (
+        0,
+        True,
+        True,
+        False,
+    )
+
+    assert medfsl("study", "study=mine.yaml", "out=report").status == 1
+    first, *rest = table("report", "accuracy")
+    assert [list(row.values()) for row in rest] == [
+        ["digits 999-shot", "failed", "failed"],
+        ["derm7pt", "not run", "not run"],
+    ]
+    (frozen,) = Path("runs").glob("digits-knn-*")
+    assert first["Frozen"].startswith(f"{100 * read_results(frozen)['accuracy']['mean']:.1f} ±")
+    assert len(table("report", "training-seeds")[0]["Accuracy of each"].split(",")) == 2
+    assert len(list(Path("runs").glob("*/model.ckpt"))) == 2
+
+    monkeypatch.setattr(EpisodicModel, "training_step", lambda self, batch: pytest.fail("trained again"))
+    medfsl("study", "study=mine.yaml", "out=again")
+    assert table("again", "accuracy")[0] == first
+
+
+@pytest.mark.parametrize("name", choices("study"))
+def test_our_studies_have_valid_keys_and_quote_figures_for_their_own_rows(medfsl, name, empty_cache):
+    study = read_study(CONFIGS / "study" / f"{name}.yaml")
+    assert study.published.keys() <= {row.label for row in study.rows}
+    status, out, _ = medfsl("study", f"study={name}", "plan_only=true")
+    assert (status, " 0 of " in out) == (0, True)
+
+
+def test_a_study_against_a_key_draws_lines(medfsl, tiny_backbone):
+    Path("mine.yaml").write_text("rows: {model.rank: [2, 5]}\ncolumns: {model: [svd, nmf]}\nx: model.rank")
+    status, out, _ = medfsl("study", "study=mine.yaml", f"backbone={tiny_backbone}", "episodes=5", "out=report")
+    assert (status, "no winner can be named" in out) == (0, True)
+    assert Path("report/figures/accuracy-against-model-rank.png").exists()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "needs rows and columns"),
+        ("rows: [", "not valid YAML"),
+        ("rows: {shot: [1]}\ncolumns: [knn]", "must hold keys and their values"),
+        ("rows: {shot: [1, 1]}\ncolumns: {model: knn}", "a different label for each"),
+        ("rows: {shot: 1}\ncolumns: {model: knn}\nseed: [1]", "Did you mean seeds?"),
+        ("rows: {shots: [1]}\ncolumns: {model: knn}", "Did you mean shot?"),
+        ("rows: !!python/object/apply:os.getcwd []\ncolumns: {model: knn}", "not valid YAML"),
+    ],
+)
+def test_a_faulty_study_is_refused_before_it_runs(refused, content, message):
+    Path("mine.yaml").write_text(content)
+    assert message in refused("study", "study=mine.yaml")
