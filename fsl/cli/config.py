@@ -3,11 +3,13 @@
 import csv
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException, OverrideParseException
 from hydra.initialize import get_gh_backup, restore_gh_from_backup
@@ -67,11 +69,11 @@ def compose_config(arguments: Sequence[str]) -> Config:
     selection += [f"hydra.searchpath=[{_quoted(f'file://{folder}')}]"] * (folder != CONFIGS)
     open_ended = tuple(f"{group}." for group in ("trainer", *bare))
 
-    with _own_hydra():
-        _require_known([key for key in given if not key.startswith(("+", *open_ended))], _compose(selection))
-        literal = {key: given.pop(key) for key in list(given) if key.lstrip("+") in LITERAL_KEYS + LITERAL_LIST_KEYS}
-        overrides = [f"{'++' * key.startswith(open_ended)}{key}={value}" for key, value in given.items()]
-        config = _compose(selection + overrides)
+    # A user's own files may change between calls; ours don't, and a study composes hundreds of configs.
+    defaults = (_compose_once if folder == CONFIGS else _compose)(tuple(selection))
+    _require_known([key for key in given if not key.startswith(("+", *open_ended))], defaults)
+    literal = {key: given.pop(key) for key in list(given) if key.lstrip("+") in LITERAL_KEYS + LITERAL_LIST_KEYS}
+    config = _overridden(defaults, given)
     if "checkpoint" in literal and "backbone" in selected:
         config["backbone"] = {"name": config["backbone"]["name"]}  # The rest is in the file.
     for key, value in inherited.items():
@@ -98,17 +100,32 @@ def _own_hydra() -> Iterator[None]:
         restore_gh_from_backup(theirs)
 
 
-def _compose(overrides: list[str]) -> Config:
+@contextmanager
+def _as_user_errors() -> Iterator[None]:
     try:
-        config = OmegaConf.to_container(compose("config", overrides), resolve=True, throw_on_missing=True)
+        yield
     except OverrideParseException as error:
         raise UserError(f"Can't read the value in {error.override}. Check it for stray characters.") from None
-    except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        if "Ambiguous value" in str(error):
-            raise UserError(NEEDS_MULTIRUN) from None
+    except (HydraException, OmegaConfBaseException, YAMLError, ValueError) as error:
         raise UserError(f"Can't apply the settings: {str(error).splitlines()[0]}") from None
-    assert isinstance(config, dict)
-    return {str(key): value for key, value in config.items()}
+
+
+def _compose(selection: tuple[str, ...]) -> Config:
+    with _own_hydra(), _as_user_errors():
+        return cast(Config, OmegaConf.to_container(compose("config", list(selection))))
+
+
+_compose_once = cache(_compose)
+
+
+def _overridden(defaults: Config, given: Mapping[str, str]) -> Config:
+    config = OmegaConf.create(defaults)
+    with _as_user_errors():
+        for override in OverridesParser.create().parse_overrides([f"{key}={value}" for key, value in given.items()]):
+            if override.is_sweep_override():
+                raise UserError(NEEDS_MULTIRUN)
+            OmegaConf.update(config, override.key_or_group, override.value())
+        return cast(Config, OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
 
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -107,7 +107,7 @@ def _lines(axis: Any, place: str) -> list[Line]:
 
 def _cell(row: str, column: str, keys: Keys) -> Cell:
     training = {
-        key.removeprefix(TRAINED_ON): _filled(value, keys) if isinstance(value, str) else value
+        key.removeprefix(TRAINED_ON): keys.get(value[1:-1], value) if re.fullmatch(r"\{.*\}", str(value)) else value
         for key, value in keys.items()
         if key.startswith(TRAINED_ON)
     }
