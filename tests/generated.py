@@ -4,8 +4,6 @@ import csv
 import zlib
 
 import numpy as np
-import openpyxl
-import pydicom
 import timm
 import torch
 from PIL import Image
@@ -151,6 +149,8 @@ def save_patterns(root, names):
 
 
 def save_dicom(path, pixels, interpretation="MONOCHROME2", **tags):
+    import pydicom  # Here, so that the gpu tests run where only the core packages are installed.
+
     dataset = pydicom.Dataset()
     dataset.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
     dataset.set_pixel_data(pixels, interpretation, 8 * pixels.itemsize)
@@ -161,6 +161,8 @@ def save_dicom(path, pixels, interpretation="MONOCHROME2", **tags):
 
 
 def write_workbook(path, sheets):
+    import openpyxl
+
     workbook = openpyxl.Workbook()
     workbook.remove(workbook.active)
     for title, rows in sheets.items():

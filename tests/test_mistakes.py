@@ -48,6 +48,7 @@ def test_help_lists_everything_without_importing_torch():
         ("train way=11", "it has 10 test classes"),
         ("train shot=500", "Lower shot"),
         ("train episodes=99999999999", "from 1 to 1,000,000"),
+        ("train episodes=900000", "past the limit"),
         ("train image_size=2", "from 8 to 1,024"),
         ("train image_size=16", "too small to train on"),
         ("train train=3", "train is a group of keys"),
@@ -88,6 +89,12 @@ def test_corrupt_training_and_test_images_are_all_named_before_training(refused,
     message = refused("train", "data=isic2018", "data.root=isic")
     assert "ISIC_0024306.jpg: not an image" in message
     assert "ISIC_0024515.jpg: image file is truncated" in message
+
+
+def test_a_model_that_stands_alone_in_a_folder_is_not_overwritten(refused):
+    Path("kept").mkdir()
+    Path("kept/model.ckpt").touch()
+    assert "overwrite=true" in refused("train", "out=kept")
 
 
 def test_an_out_that_is_a_file_is_refused(refused):

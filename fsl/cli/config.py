@@ -163,7 +163,7 @@ def _from_checkpoint(given: Mapping[str, str]) -> dict[str, Any]:
     }
     inherited["image_size"] = "auto"
     stored = checkpoint.get("config")
-    if stored and given.get("data", stored["data"]["name"]) == stored["data"]["name"]:
+    if stored and "experiment" not in given and given.get("data", stored["data"]["name"]) == stored["data"]["name"]:
         inherited |= {key: stored[key] for key in INHERITED_KEYS} | dict(_flat(stored["data"], "data."))
     return inherited
 

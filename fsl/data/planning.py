@@ -19,6 +19,7 @@ MOST_AUTO_QUERIES = 15
 TRIAL_EPISODES = 100
 # Supports and queries over all the episodes of a run; 2000 episodes of 600 + 160 images are 1.5 million.
 MOST_PLACES = 50_000_000
+MOST_SCORES = 500_000_000
 SPLIT_NAMES = {"val": "validation", "test": "test"}
 
 
@@ -112,8 +113,12 @@ def plan_training(catalog: Catalog, rows: Rows, way: int | Literal["all"], shot:
 
 
 def _within_limit(sampler: EpisodeSampler, protocol: Protocol) -> EpisodeSampler:
-    if protocol.episodes * sum(sampler.shape[key] or 0 for key in ("support_size", "query_size")) > MOST_PLACES:
-        raise UserError(f"These episodes hold more than {MOST_PLACES:,} supports and queries. Lower episodes or way.")
+    supports, queries = (protocol.episodes * (sampler.shape[key] or 0) for key in ("support_size", "query_size"))
+    if supports + queries > MOST_PLACES or queries * sampler.way > MOST_SCORES:
+        raise UserError(
+            f"These episodes are past the limit of {MOST_PLACES:,} supports and queries or {MOST_SCORES:,} scores. "
+            "Lower episodes or way."
+        )
     return sampler
 
 

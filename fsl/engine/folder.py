@@ -64,16 +64,15 @@ class RunFolder:
             )
         return results
 
-    def resume_point(self) -> Path | None:
+    def resume_point(self, trains: bool) -> Path | None:
         """Where this very run was killed, if it was. Another unfinished run is an error, unless `overwrite` is set."""
-        if not self.last_checkpoint.exists():
-            return None
-        if read_checkpoint(self.last_checkpoint).get("run_id") == self.run_id:
+        killed = self.last_checkpoint.exists()
+        if killed and read_checkpoint(self.last_checkpoint).get("run_id") == self.run_id:
             return self.last_checkpoint
-        if self._overwrite:
+        if self._overwrite or not (killed or (trains and (self.path / MODEL_FILE).exists())):
             return None
         raise UserError(
-            f"{self.path} holds an unfinished run with other settings or data. Repeat its command to finish it, "
+            f"{self.path} holds a model or an unfinished run with other settings or data. Repeat its command to finish it, "
             "choose another out=, or replace it with overwrite=true."
         )
 

@@ -79,7 +79,7 @@ class Run:
         if (finished := self.folder.finished_results()) is not None:
             log.warning("This run is already finished, so here are its results. To repeat it, add overwrite=true.")
             return Outcome(self.folder.path, finished)
-        resume_from = self.folder.resume_point()
+        resume_from = self.folder.resume_point(self.trains)
         warnings = [*self.data.warnings, *leak_warnings(self._provenance, self.settings.data.name, self.data)]
         for warning in warnings:
             log.warning("Note: %s", warning)
