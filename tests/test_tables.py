@@ -29,6 +29,7 @@ def read(tmp_path, content):
         CLEAN.replace("\n", "\n\n,,\n"),
         CLEAN.replace("image,label", " Image , LABEL "),
         CLEAN.replace("nævus,", "nævus"),
+        CLEAN.replace("007,NA", "\u200b007,NA\u00a0"),
         CLEAN.replace("Müller", "image,label,note\nMüller"),
         "Skin clinic, spring export; one image a row\n\n" + CLEAN,
     ],

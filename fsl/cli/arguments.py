@@ -1,6 +1,7 @@
 """From Python values to command-line arguments."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -29,5 +30,5 @@ def _typed(key: str, value: Any) -> str:
         return f"[{','.join(_typed(key, each) for each in value)}]"
     if isinstance(value, str | os.PathLike):
         text = str(value)
-        return text if text.isidentifier() else QuotedString(text, Quote.single).with_quotes()
+        return text if re.fullmatch(r"[\w.+-]+", text, re.ASCII) else QuotedString(text, Quote.single).with_quotes()
     return str(value).lower()

@@ -15,6 +15,8 @@ from fsl.errors import UserError, bullets, in_a_line
 
 SEPARATORS = ",;\t|"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# Text pasted from a web page or a word processor brings no-break and zero-width spaces with it.
+INVISIBLE = str.maketrans({"\u00a0": " ", "\u200b": None, "\ufeff": None})
 HEADER_WITHIN_ROWS = 50
 MOST_BYTES, MOST_ROWS = 200 * 10**6, 2_000_000
 
@@ -90,7 +92,7 @@ def _csv_rows(path: Path, text: str, separator: str, strict: bool = False) -> It
 
 def _filled(rows: Iterable[list[str]]) -> Iterator[NumberedRow]:
     for number, cells in enumerate(rows, start=1):
-        if any(stripped := [cell.strip() for cell in cells]):
+        if any(stripped := [cell.translate(INVISIBLE).strip() for cell in cells]):
             yield number, stripped
 
 

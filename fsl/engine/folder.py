@@ -72,8 +72,8 @@ class RunFolder:
         if self._overwrite or not (killed or (trains and (self.path / MODEL_FILE).exists())):
             return None
         raise UserError(
-            f"{self.path} holds a model or an unfinished run with other settings or data. Repeat its command to finish it, "
-            "choose another out=, or replace it with overwrite=true."
+            f"{self.path} holds a model or an unfinished run with other settings or data. Repeat its command to "
+            "finish it, choose another out=, or replace it with overwrite=true."
         )
 
     def clear_unfinished_run(self) -> None:

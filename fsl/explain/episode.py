@@ -152,7 +152,7 @@ class Explainer:
                 for name, head in self.heads.items() if len(places) else ():
                     heat = activation_maps(head, *fitted, features[places], feature_maps[places])[1]
                     hits.setdefault(name, []).append(peaks_inside(heat, masks[places]))
-                hits.setdefault("The image's centre", []).append(masks[places, MAP_SIZE // 2, MAP_SIZE // 2])
+                hits.setdefault("Always the centre", []).append(masks[places, MAP_SIZE // 2, MAP_SIZE // 2])
                 bar.update()
         rates = {name: float(torch.cat(parts).float().mean()) for name, parts in hits.items()}
         caption = (
