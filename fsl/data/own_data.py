@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -33,6 +34,8 @@ def tidy(catalog: Catalog, root: Path, dicom_groups: bool) -> Catalog:
         )
         patients = for_each_image(lambda image_id: dicom.patient_id(root / image_id), table["id"][wanted].tolist())
         table.loc[wanted, "group"] = pd.Series(list(patients), table.index[wanted], dtype=object)
+    for column in ("label", "group"):  # macOS stores accents apart from their letters.
+        table[column] = table[column].map(partial(unicodedata.normalize, "NFC")).astype(object)
     labels, groups = _commonest_spellings(table["label"].tolist()), _commonest_spellings(table["group"].tolist())
     if joined := [f"'{spelling}' as '{usual}'" for spelling, usual in sorted(labels.items()) if spelling != usual]:
         warnings.append(f"Labels that differ only in letter case or spacing are one class: read {in_a_line(joined)}.")
@@ -54,7 +57,4 @@ def tidy(catalog: Catalog, root: Path, dicom_groups: bool) -> Catalog:
 def _commonest_spellings(names: list[str]) -> dict[str, str]:
     usual: dict[str, str] = {}
     by_frequency = sorted(Counter(names).items(), key=lambda item: (-item[1], item[0]))
-    return {
-        name: usual.setdefault(" ".join(unicodedata.normalize("NFC", name).casefold().split()), name)
-        for name, _ in by_frequency
-    }
+    return {name: usual.setdefault(" ".join(name.casefold().split()), name) for name, _ in by_frequency}

@@ -141,7 +141,8 @@ class Explainer:
             self._add_pointing(report)
 
     def _add_pointing(self, report: Report) -> None:
-        episodes, hits = self.run.data.test_sampler.draw(range(self.run.settings.protocol.episodes)), {}
+        episodes = self.run.data.test_sampler.draw(range(self.run.settings.protocol.episodes))
+        hits: dict[str, list[Tensor]] = {}
         rows = np.unique(episodes.query)
         masks, feature_maps, features = self._masks(rows), self._feature_maps(rows), self._features(rows)
         has_lesion = masks.flatten(1).any(dim=1).numpy()
@@ -189,5 +190,10 @@ class Explainer:
         root, size = Path(self.run.settings.data.kwargs["root"]), (MAP_SIZE, MAP_SIZE)
         masks = (lesion_mask(root / image_id) for image_id in self.catalog.column("id", rows))
         return torch.from_numpy(
-            np.stack([np.zeros(size, bool) if each is None else Image.fromarray(each).resize(size) for each in masks])
+            np.stack(
+                [
+                    np.zeros(size, bool) if each is None else np.asarray(Image.fromarray(each).resize(size))
+                    for each in masks
+                ]
+            )
         )

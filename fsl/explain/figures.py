@@ -71,10 +71,19 @@ def tsne(support: Array, labels: Array, names: Sequence[str], prototypes: Mappin
     handles: list[Any] = []
     for label in range(len(names)):
         own = flat[: len(support)][labels == label]
-        handles.append(axes.scatter(*own.T, color=colour(label), marker=MARKERS[label % len(MARKERS)], s=24, alpha=0.7))
+        handles.append(
+            axes.scatter(
+                own[:, 0], own[:, 1], color=colour(label), marker=MARKERS[label % len(MARKERS)], s=24, alpha=0.7
+            )
+        )
     for marker, centres in zip(PROTOTYPE_MARKERS, flat[len(support) :].reshape(len(prototypes), -1, 2), strict=True):
         axes.scatter(
-            *centres.T, color=[colour(label) for label in range(len(names))], marker=marker, s=150, edgecolors="black"
+            centres[:, 0],
+            centres[:, 1],
+            color=[colour(label) for label in range(len(names))],
+            marker=marker,
+            s=150,
+            edgecolors="black",
         )
         handles.append(Line2D([], [], marker=marker, color="white", markeredgecolor="black", markersize=11))
     axes.set(xticks=[], yticks=[])

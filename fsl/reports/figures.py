@@ -1,6 +1,7 @@
 """Figures from stored scores."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -109,10 +110,9 @@ def dots(means: pd.DataFrame, widths: pd.DataFrame) -> Figure:
     figure, (axes,) = panels(1, width=8, height=0.8 + (0.2 + 0.11 * means.shape[1]) * len(means))
     rows, handles = np.arange(len(means)), []
     for number, name in enumerate(means):
+        style: dict[str, Any] = line(number) | {"linestyle": "none"}
         offset = 0.7 * ((number + 0.5) / means.shape[1] - 0.5)
-        handles.append(
-            axes.errorbar(means[name], rows + offset, xerr=widths[name], **line(number) | {"linestyle": "none"})
-        )
+        handles.append(axes.errorbar(means[name], rows + offset, xerr=widths[name], **style))
     for row in rows[::2]:
         axes.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
     axes.set_yticks(rows, [short(name, 36) for name in means.index])
