@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from fsl.engine.settings import Augmentation as Augmentation
     from fsl.engine.settings import Training as Training
     from fsl.errors import UserError as UserError
+    from fsl.estimator import Classifier as Classifier
     from fsl.evaluation.results import read_results as read_results
     from fsl.evaluation.results import summarise as summarise
     from fsl.evaluation.scores import Scores as Scores
@@ -44,6 +45,7 @@ _EXPORTS = {
     "fsl.engine.model": ("FewShotModel",),
     "fsl.engine.settings": ("Augmentation", "Training"),
     "fsl.errors": ("UserError",),
+    "fsl.estimator": ("Classifier",),
     "fsl.evaluation.results": ("read_results", "summarise"),
     "fsl.evaluation.scores": ("Scores",),
     "fsl.heads": ("HEADS", "Head"),

@@ -72,3 +72,9 @@ def require_choice(key: str, value: object, choices: Collection[str]) -> None:
 def require_flag(key: str, value: object) -> None:
     if not isinstance(value, bool):
         raise UserError(f"{key}={value} is not valid. Give true or false.")
+
+
+def require_coverage(value: object) -> float:
+    if not isinstance(value, float) or not 0 < value < 1:
+        raise UserError(f"coverage={value} is not valid. Give a share between 0 and 1, such as 0.9.")
+    return value

@@ -2,11 +2,16 @@
 
 import logging
 import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from tqdm import tqdm
 
 log = logging.getLogger("fsl")
+
+SECONDS_TO_JUDGE_PACE = 3
 
 
 def progress(description: str, total: int | None, unit: str, **options: Any) -> "tqdm[Any]":
@@ -22,3 +27,25 @@ def progress(description: str, total: int | None, unit: str, **options: Any) -> 
         disable=not log.isEnabledFor(logging.INFO),
         **options,
     )
+
+
+@contextmanager
+def forecast_progress(description: str, images: int) -> Iterator[Callable[[int], None]]:
+    """A function to call with each count of images done. Once the pace is known, it says how long they will all take."""
+    start, done, told = time.monotonic(), 0, False
+
+    def advance(count: int) -> None:
+        nonlocal done, told
+        done, elapsed = done + count, time.monotonic() - start
+        if not told and elapsed >= SECONDS_TO_JUDGE_PACE and done < images:
+            told = True
+            bar.clear()
+            log.info("%s %s images will take about %s.", description, f"{images:,}", _roughly(elapsed * images / done))
+        bar.update(count)
+
+    with progress(description, images, "images") as bar:
+        yield advance
+
+
+def _roughly(seconds: float) -> str:
+    return f"{5 * round(seconds / 5)} seconds" if seconds < 100 else f"{round(seconds / 60)} minutes"

@@ -44,7 +44,7 @@ def write_sheet(
         cell = Image.new("RGB", (cell_width - GAP, cell_height), "white")
         ImageDraw.Draw(cell).text((GAP, 0), " ".join(title.split()), "black", font)
         for column, image_id in enumerate(images[:columns]):
-            tile = Image.fromarray(decode(catalog, image_id, resize))
+            tile = Image.fromarray(decode(catalog.source, image_id, resize))
             # Enlarged without smoothing, so that it shows no more detail than the model gets.
             resampling = Image.Resampling.NEAREST if resize.size < TILE else Image.Resampling.LANCZOS
             cell.paste(tile.resize((TILE, TILE), resampling), (GAP + column * (TILE + GAP), LINE))

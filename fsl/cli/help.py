@@ -21,7 +21,10 @@ Examples:
   medfsl train model=pnet data=isic2018 data.root=data/isic2018 shot=3 out=runs/pnet
   medfsl evaluate checkpoint=runs/pnet/model.ckpt data=sd198
   medfsl evaluate model=scnmfs data=bloodmnist shot=10 query=10
+  medfsl evaluate model=auto data=isic2018 data.root=data/isic2018
   medfsl check data=folder data.root=photos
+  medfsl fit data=folder data.root=photos out=classifier
+  medfsl predict classifier=classifier images=new_photos out=predictions
 
 docs/configuration.md lists every key."""
 

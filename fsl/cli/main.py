@@ -16,6 +16,8 @@ from fsl.errors import UserError, suggestion
 COMMANDS = {
     "train": ("fsl.cli.runs", "train a model, keep the best on validation data, and test it"),
     "evaluate": ("fsl.cli.runs", "test a checkpoint, or a head on a pretrained backbone"),
+    "fit": ("fsl.cli.classify", "make a classifier from your labelled images, and say how good it is"),
+    "predict": ("fsl.cli.classify", "label the images= with a classifier="),
     "compare": ("fsl.cli.reporting", "rank runs=[a,b] and say which differences are real; one run gets its report"),
     "study": ("fsl.cli.study", "run a grid from a YAML file, and report on it"),
     "explain": ("fsl.cli.explain", "show an episode's influence weights and activation maps"),

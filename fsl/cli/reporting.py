@@ -14,6 +14,7 @@ from fsl.storage.atomic import require_writable
 
 if TYPE_CHECKING:
     from fsl.reports.document import Report
+    from fsl.reports.exports import Table
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,11 @@ def require_keys(command: str, given: Collection[str], known: Sequence[str]) -> 
             )
 
 
+def in_columns(table: "Table") -> list[str]:
+    widths = [max(map(len, column)) for column in zip(table.columns, *table.rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (table.columns, *table.rows)]
+
+
 def typed(command: str, arguments: Sequence[str]) -> str:
     return shlex.join(["medfsl", command, *arguments])
 
@@ -80,7 +86,6 @@ def compare(arguments: Sequence[str]) -> int:
     require_same_episodes(runs)
     report = comparison_report(pool(runs), typed("compare", arguments))
     for table in (table for table in report.tables if table.title != "Classes"):
-        widths = [max(map(len, column)) for column in zip(table.columns, *table.rows, strict=True)]
-        print("", *("  ".join(map(str.ljust, row, widths)).rstrip() for row in (table.columns, *table.rows)), sep="\n")
+        print("", *in_columns(table), sep="\n")
     destination.publish(report)
     return 0

@@ -31,7 +31,8 @@ class Catalog:
 
     `train_classes` and `test_classes` are the data set's own split for `classes=novel`. `problems` stop a run, and
     so do the rows in `missing`, whose images are absent. `warnings` are announced and recorded, as are the `unlisted`
-    images that nothing labels; `facts` are recorded. `load_catalog` adds a `digest` column and fills in every group.
+    images that nothing labels; `facts` are recorded. `empty_classes` are named by the data but have no image.
+    `load_catalog` adds a `digest` column and fills in every group.
     """
 
     source: ImageSource
@@ -44,6 +45,7 @@ class Catalog:
     unlisted: list[str] = field(default_factory=list)
     has_groups: bool = False
     facts: dict[str, Any] = field(default_factory=dict)
+    empty_classes: list[str] = field(default_factory=list)
 
     @classmethod
     def of(

@@ -1,5 +1,6 @@
 """Images decoded once, in parallel, into the cache."""
 
+import io
 from dataclasses import asdict
 from functools import partial
 
@@ -10,21 +11,31 @@ from fsl.data.catalog import Catalog, Rows
 from fsl.data.decoding import DECODER_VERSION
 from fsl.data.images import Resize
 from fsl.data.levels import UnreadableImage
-from fsl.data.sources import for_each_image
+from fsl.data.sources import ImageSource, for_each_image
 from fsl.errors import UserError, bullets, counted
 from fsl.progress import progress
 from fsl.storage.cache import RowCache
 
 SHARD_BYTES = 64 * 2**20
+THUMBNAIL_SIDE = 224
 
 
 def decoding_recipe(resize: Resize) -> dict[str, object]:
     return {"decoder": DECODER_VERSION, **asdict(resize)}
 
 
-def decode(catalog: Catalog, image_id: str, resize: Resize) -> NDArray[np.uint8]:
+def decode(source: ImageSource, image_id: str, resize: Resize) -> NDArray[np.uint8]:
     """Pixels [size, size, 3]. At twice the final size, a JPEG's reduced decoding is close to a full one."""
-    return resize(catalog.source.open(image_id, least_side=2 * resize.size))
+    return resize(source.open(image_id, least_side=2 * resize.size))
+
+
+def thumbnail(source: ImageSource, image_id: str) -> bytes:
+    """A small JPEG, with none of the file's tags."""
+    image, jpeg = source.open(image_id, least_side=THUMBNAIL_SIDE), io.BytesIO()
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+    image.info.clear()
+    image.save(jpeg, "JPEG", quality=80)
+    return jpeg.getvalue()
 
 
 class DecodedImages:
@@ -40,7 +51,7 @@ class DecodedImages:
         return self._cache.read(self._catalog.column("digest", rows))
 
     def _decode(self, rows: Rows, resize: Resize) -> None:
-        pixels = partial(decode, self._catalog, resize=resize)
+        pixels = partial(decode, self._catalog.source, resize=resize)
         faults = []
         shard_length = SHARD_BYTES // (3 * resize.size**2)
         with progress("Decoding", len(rows), "images") as bar:

@@ -4,8 +4,11 @@ import io
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from threading import Lock
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from fsl.data import dicom
@@ -18,6 +21,9 @@ FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP", "GIF")
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".heic", ".heif")
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".mha", ".mhd", ".mgz", ".mp4", ".mov", ".avi")
 IMAGE_SUFFIXES = PICTURE_SUFFIXES + dicom.SUFFIXES + VOLUME_SUFFIXES
+
+# A PIL image reads its file on first use, which two threads must not do at once.
+_LAZY_LOADING = Lock()
 
 # Pillow's own limit is lower than ours, and would refuse large photographs.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
@@ -54,6 +60,21 @@ def open_image(path: Path, least_side: int | None = None) -> Image.Image:
         raise UnreadableImage(f"past the limit of {MOST_PIXELS:,} pixels; save a smaller copy") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError) as error:
         raise UnreadableImage(" ".join(str(error).split())) from None
+
+
+def from_memory(image: Image.Image | NDArray[Any]) -> Image.Image:
+    """As `open_image` would give it. An array is [H, W], or [H, W, 1, 3 or 4], and is scaled as a deep file is."""
+    if not isinstance(image, Image.Image):
+        levels = np.asarray(image)
+        if levels.dtype.kind not in "uif" or not levels.size or levels.shape[2:] not in ((), (1,), (3,), (4,)) or levels.ndim < 2:
+            raise UnreadableImage(f"an array of {levels.dtype} {list(levels.shape)}; give numbers [H, W] or [H, W, 3]")
+        image = Image.fromarray(to_bytes(levels[..., 0] if levels.shape[2:] == (1,) else levels))
+    try:
+        with _LAZY_LOADING:
+            upright = ImageOps.exif_transpose(image)
+    except (OSError, ValueError) as error:
+        raise UnreadableImage(str(error)) from None
+    return _as_rgb(upright)
 
 
 def _open_picture(path: Path) -> Image.Image:

@@ -17,12 +17,14 @@ class Listing:
         self.warnings: list[str] = []
         self._finder = finder
         self._missing: list[str] = []
+        self._labels: set[str] = set()
         self._named: set[str] = set()
         self._listed: dict[str, tuple[Entry, str]] = {}
 
     def add(self, place: str, image: str, label: str, group: str = "", split: str = "") -> None:
         """List an image. A row that repeats an earlier one adds nothing; one that contradicts it is a problem."""
         matches = self.mention(image)
+        self._labels.add(label)
         if not matches:
             self._missing.append(f"{place}: no image {image}" if image else f"{place}: names no image")
         elif len(matches) > 1:
@@ -46,4 +48,6 @@ class Listing:
         source = FileSource(self._finder.root, border)
         catalog = Catalog.of(source, entries, train_classes, test_classes, self.problems, self.warnings)
         unlisted = sorted(image for image in self._finder.images if image not in self._named)
-        return replace(catalog, missing=self._missing, unlisted=unlisted)
+        found = {"", *(name.casefold() for name in catalog.class_names)}
+        empty = sorted(label for label in self._labels if label.casefold() not in found)
+        return replace(catalog, missing=self._missing, unlisted=unlisted, empty_classes=empty)

@@ -1,21 +1,23 @@
-"""Where a catalog's pixels are: in files under a folder, or in arrays."""
+"""Where a catalog's pixels are: in files under a folder, in arrays, or in a list."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from os import cpu_count
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from fsl.data.decoding import open_image
+from fsl.data.decoding import from_memory, open_image
 from fsl.data.levels import UnreadableImage
+from fsl.errors import UserError
 from fsl.storage.cache import digest_bytes, digest_file
 
 Result = TypeVar("Result")
+ImageLike = str | Path | Image.Image | NDArray[Any]
 MOST_THREADS = 16
 IMAGES_A_TASK = 32
 
@@ -67,6 +69,33 @@ class ArraySource:
     def _pixels(self, image_id: str) -> NDArray[Any]:
         split, index = image_id.split("/")
         return self.arrays[split][int(index)]
+
+
+@dataclass(frozen=True)
+class ListSource:
+    """Paths, PIL images and arrays that a program hands over. An id is an image's position, and its path if any."""
+
+    images: dict[str, ImageLike]
+
+    @classmethod
+    def of(cls, images: Iterable[ImageLike]) -> Self:
+        if isinstance(images, str | Path | Image.Image):
+            raise UserError("Give a list of images or of their paths, even for one, as in [path].")
+        listed = list(images)
+        paths = (f" {image}" if isinstance(image, str | Path) else "" for image in listed)
+        width = len(str(len(listed)))
+        return cls({f"X[{place:0{width}}]{path}": listed[place] for place, path in enumerate(paths)})
+
+    def digest(self, image_id: str) -> str:
+        if isinstance(image := self.images[image_id], str | Path):
+            return FileSource(Path()).digest(str(image))
+        picture = self.open(image_id)
+        return digest_bytes(str(picture.size).encode() + picture.tobytes())
+
+    def open(self, image_id: str, least_side: int | None = None) -> Image.Image:
+        if isinstance(image := self.images[image_id], str | Path):
+            return open_image(Path(image), least_side)
+        return from_memory(image)
 
 
 def for_each_image(work: Callable[[str], Result], ids: Sequence[str]) -> Iterator[Result | UnreadableImage]:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import torch
 
+from fsl.data.catalog import Catalog
+from fsl.data.decoded import has_small_images
 from fsl.engine.checkpoint import load_weights, read_checkpoint
 from fsl.engine.episodic import EpisodicModel
 from fsl.engine.model import FewShotModel
@@ -40,6 +42,13 @@ def build_model(settings: Settings, train: bool) -> FewShotModel:
         )
         raise UserError(f"backbone={settings.backbone.name} is untrained. {remedy}")
     return model
+
+
+def settle_image_size(model: FewShotModel, settings: Settings, catalog: Catalog) -> None:
+    if settings.image_size != "auto":
+        model.image_size = settings.image_size
+    elif not settings.checkpoint and has_small_images(catalog):
+        model.image_size = model.backbone.small_image_size
 
 
 def _from_checkpoint(settings: Settings, path: Path) -> FewShotModel:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile
 
 import torch
 
@@ -48,17 +49,27 @@ def checkpoint_file(path: str | Path) -> Path:
     return path / MODEL_FILE if path.is_dir() else path
 
 
+def load_plain_values(path: Path) -> dict[str, Any] | None:
+    """The dictionary in a torch file (empty if it holds something else), or None if it is damaged or holds code."""
+    with path.open("rb") as file:
+        try:
+            if ZipFile(file).testzip():  # torch writes checksums, but loads a changed weight without a word.
+                return None
+            file.seek(0)
+            content = torch.load(file, map_location="cpu", weights_only=True)
+        except Exception:  # There are many kinds of error for a file that is not torch's own.
+            return None
+    return content if isinstance(content, dict) else {}
+
+
 def read_checkpoint(path: str | Path) -> Checkpoint:
     path = checkpoint_file(path)
     remedy = f"Give the path of a {MODEL_FILE} that medfsl train wrote."
     if not path.is_file():
         raise UserError(f"There is no checkpoint at {path}. {remedy}")
-    with path.open("rb") as file:
-        try:
-            checkpoint = torch.load(file, map_location="cpu", weights_only=True)
-        except Exception:  # torch raises many kinds of error for a file that is not its own.
-            raise UserError(f"{path} is not a medfsl checkpoint, or it is damaged. {remedy}") from None
-    if not isinstance(checkpoint, dict) or checkpoint.get("format") != "medfsl":
+    if (checkpoint := load_plain_values(path)) is None:
+        raise UserError(f"{path} is not a medfsl checkpoint, or it is damaged. {remedy}")
+    if checkpoint.get("format") != "medfsl":
         raise UserError(f"{path} is a torch file, but not a medfsl checkpoint. {remedy}")
     if isinstance(version := checkpoint.get("format_version"), int) and version > FORMAT_VERSION:
         raise UserError(f"{path} was written by a newer medfsl (format {version}). Upgrade medfsl to load it.")

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from fsl.backbones import Backbone
@@ -16,7 +17,7 @@ from fsl.data.images import Resize
 from fsl.engine.augment import as_images, crop_warps, warp
 from fsl.engine.code import code_digest
 from fsl.errors import UserError
-from fsl.progress import progress
+from fsl.progress import forecast_progress
 from fsl.storage.cache import RowCache
 
 # Small on a CPU, where the activations should stay in its cache.
@@ -49,31 +50,43 @@ class Embedder:
         missing = rows[cache.missing(digests)]
         if len(missing):
             images = DecodedImages(catalog, missing, self.resize)
-            with progress("Embedding" + f" copy {copy}" * bool(copy), len(missing), "images") as bar:
+            with forecast_progress("Embedding" + " copies of" * bool(copy), len(missing)) as advance:
                 for shard in np.split(missing, range(IMAGES_A_SHARD, len(missing), IMAGES_A_SHARD)):
                     parts = []
                     for part in self._batches(catalog, images, shard, copy):
                         parts.append(part)
-                        bar.update(len(part))
+                        advance(len(part))
                     cache.add(catalog.column("digest", shard), torch.cat(parts).numpy())
         return torch.from_numpy(cache.read(digests))
 
+    @property
+    def batch_size(self) -> int:
+        return max(1, PIXELS_A_BATCH.get(self.device.type, PIXELS_A_BATCH_ON_ACCELERATORS) // self.resize.size**2)
+
+    def of_pixels(self, pixels: NDArray[np.uint8]) -> Tensor:
+        """Features [N, D] of decoded images [N, S, S, 3]."""
+        starts = range(0, len(pixels), self.batch_size)
+        return torch.cat([self._embed(pixels[start : start + self.batch_size]) for start in starts])
+
     def _batches(self, catalog: Catalog, images: DecodedImages, rows: Rows, copy: int) -> Iterator[Tensor]:
-        size = max(1, PIXELS_A_BATCH.get(self.device.type, PIXELS_A_BATCH_ON_ACCELERATORS) // self.resize.size**2)
-        for start in range(0, len(rows), size):
-            # Kernels are picked by shape, so the last batch is filled up: features can't depend on an image's place.
-            batch = np.resize(rows[start : start + size], size)
-            inputs = as_images(torch.from_numpy(images[batch]).to(self.device))
-            if copy:
-                inputs = warp(inputs, crop_warps(catalog.column("digest", batch), copy).to(self.device))
-            with torch.no_grad(), self._autocast():
-                features = self.backbone(inputs)[: len(rows) - start].float().cpu()
-            if not features.isfinite().all():
-                raise UserError(
-                    "The backbone gave features that are NaN or infinite. If it was trained here, lower "
-                    "train.learning_rate; otherwise check its weights, or try trainer.precision=32."
-                )
-            yield features
+        for start in range(0, len(rows), self.batch_size):
+            batch = rows[start : start + self.batch_size]
+            yield self._embed(images[batch], crop_warps(catalog.column("digest", batch), copy) if copy else None)
+
+    def _embed(self, pixels: NDArray[np.uint8], warps: Tensor | None = None) -> Tensor:
+        # Kernels are picked by shape, so a short batch is filled up: features can't depend on an image's place.
+        filled = np.arange(self.batch_size) % len(pixels)
+        inputs = as_images(torch.from_numpy(pixels[filled]).to(self.device))
+        if warps is not None:
+            inputs = warp(inputs, warps[filled].to(self.device))
+        with torch.no_grad(), self._autocast():
+            features = self.backbone(inputs)[: len(pixels)].float().cpu()
+        if not features.isfinite().all():
+            raise UserError(
+                "The backbone gave features that are NaN or infinite. If it was trained here, lower "
+                "train.learning_rate; otherwise check its weights, or try trainer.precision=32."
+            )
+        return features
 
     def _autocast(self) -> AbstractContextManager[object]:
         return torch.autocast(self.device.type, AUTOCAST_TYPES.get(self.precision), self.precision in AUTOCAST_TYPES)

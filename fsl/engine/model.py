@@ -72,13 +72,16 @@ class FewShotModel(LightningModule):
         def embed(rows: Rows, copy: int = 0) -> Tensor:
             return embed_together(partial(source, batches.catalog, copy=copy), rows)
 
-        if type(self.head).prepare is not Head.prepare and batches.training_rows is not None:
-            labels = np.unique(batches.catalog.column("label", batches.training_rows), return_inverse=True)[1]
-            features = embed(batches.training_rows)
+        prepares = type(self.head).prepare is not Head.prepare
+        training_rows = batches.training_rows if prepares and batches.training_rows is not None else batches.rows[:0]
+        # In one go, so that the time forecast is for all of them.
+        features, training = embed(np.r_[batches.rows, training_rows]).tensor_split([len(batches.rows)])
+        if len(training):
+            labels = np.unique(batches.catalog.column("label", training_rows), return_inverse=True)[1]
             with torch.inference_mode(False), torch.enable_grad():
-                self.head.prepare(features.to(self.device, copy=True), torch.tensor(labels, device=self.device))
+                self.head.prepare(training.to(self.device, copy=True), torch.tensor(labels, device=self.device))
         copies = [embed(batches.support_rows, copy + 1) for copy in range(batches.copies)]
-        self._features, self._scored = torch.cat([embed(batches.rows), *copies]).to(self.device), []
+        self._features, self._scored = torch.cat([features, *copies]).to(self.device), []
 
     def _finish_evaluation(self, batches: Any) -> None:
         scored = [batch for of_one_rank in gather(self._scored) for batch in of_one_rank]

@@ -26,12 +26,9 @@ def leak_warnings(provenance: Provenance, name: str, data: EpisodeDataModule) ->
     if not data.catalog.has_groups:
         warnings.append("The data names no patients or lesions, so one may be on both sides of an episode.")
     batches = data.test_batches
-    queries = _short_digests(data.catalog, batches.rows[np.unique(batches.episodes.query)])
+    if seen := count_trained_on(provenance, data.catalog, batches.rows[np.unique(batches.episodes.query)]):
+        warnings.append(f"The model was trained on {counted(seen, 'image')} among these queries: the score is too high.")
     for stage in provenance:
-        if seen := int(np.isin(queries, stage["images"].numpy()).sum()):
-            warnings.append(
-                f"The model was trained on {counted(seen, 'image')} among these queries: the score is too high."
-            )
         if {stage["data"], name} in MADE_FROM_THE_SAME_IMAGES:
             warnings.append(
                 f"{stage['data']} and {name} are made from the same images, so this is no cross-domain test."
@@ -42,5 +39,10 @@ def leak_warnings(provenance: Provenance, name: str, data: EpisodeDataModule) ->
     return warnings
 
 
-def _short_digests(catalog: Catalog, rows: Rows) -> Rows:
+def count_trained_on(provenance: Provenance, catalog: Catalog, rows: Rows | None = None) -> int:
+    trained = [digest for stage in provenance for digest in stage["images"].tolist()]
+    return int(np.isin(_short_digests(catalog, rows), np.array(trained, dtype=np.int64)).sum())
+
+
+def _short_digests(catalog: Catalog, rows: Rows | None) -> Rows:
     return np.array([int(digest[:15], 16) for digest in catalog.column("digest", rows)], dtype=np.int64)

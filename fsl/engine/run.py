@@ -8,10 +8,9 @@ import lightning
 import pandas as pd
 
 from fsl.data.catalog import Catalog
-from fsl.data.decoded import has_small_images
 from fsl.data.loading import load_catalog
 from fsl.engine.backbones import feature_size
-from fsl.engine.building import build_model
+from fsl.engine.building import build_model, settle_image_size
 from fsl.engine.callbacks import BestOnValidation, EpisodeProgress
 from fsl.engine.checkpoint import MODEL_FILE, Checkpoint, read_checkpoint, write_checkpoint
 from fsl.engine.datamodule import EpisodeDataModule
@@ -151,10 +150,7 @@ class Run:
 
 def _resolved(settings: Settings, model: FewShotModel, catalog: Catalog) -> Settings:
     """Fix the model's image size, and return the settings with nothing left that depends on the working folder."""
-    if settings.image_size != "auto":
-        model.image_size = settings.image_size
-    elif not settings.checkpoint and has_small_images(catalog):
-        model.image_size = model.backbone.small_image_size
+    settle_image_size(model, settings, catalog)
     data = dict(settings.data.kwargs)
     for key in DATA_PATHS:
         if data.get(key) and (path := Path(data[key]).expanduser()).exists():

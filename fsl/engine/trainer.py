@@ -8,10 +8,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from lightning import Callback, Trainer
+import torch
+from lightning import Callback, Fabric, Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import Checkpoint
-from lightning.pytorch.plugins.environments import SLURMEnvironment
+from lightning.pytorch.plugins.environments import LightningEnvironment, SLURMEnvironment
 
 from fsl.engine.hardware import has_bfloat16
 from fsl.engine.resume import AtomicCheckpointIO
@@ -76,6 +77,14 @@ def build_trainer(settings: Settings, callbacks: list[Callback]) -> Trainer:
     if not trainer.is_global_zero:
         log.setLevel(logging.CRITICAL)  # One voice for the run.
     return trainer
+
+
+def find_device(accelerator: str) -> torch.device:
+    """The device that `trainer.accelerator` stands for, for work that needs no Trainer."""
+    try:
+        return Fabric(accelerator, devices=1, plugins=LightningEnvironment()).device
+    except (ValueError, RuntimeError):
+        raise UserError(f"trainer.accelerator={accelerator} is not on this machine. Give auto or cpu.") from None
 
 
 @contextmanager

@@ -184,7 +184,7 @@ class Explainer:
         return torch.cat([self.backbone.feature_map(as_images(batch)).float() for batch in pixels.split(8)])
 
     def _pixels(self, image_id: str) -> np.ndarray:
-        return decode(self.catalog, image_id, Resize(MAP_SIZE))
+        return decode(self.catalog.source, image_id, Resize(MAP_SIZE))
 
     def _masks(self, rows: Rows) -> Tensor:
         root, size = Path(self.run.settings.data.kwargs["root"]), (MAP_SIZE, MAP_SIZE)

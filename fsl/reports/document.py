@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
-from fsl import __version__
 from fsl.reports.exports import Table, as_latex, as_markdown
+from fsl.reports.pages import write_page
 from fsl.reports.style import styled
 from fsl.storage.atomic import atomic_write, write_text
 from fsl.storage.spreadsheets import write_csv
@@ -53,8 +52,7 @@ def write_report(folder: Path, report: Report) -> Path:
         for kind, content in files.items():
             with atomic_write(folder / "figures" / f"{slug(picture.title)}.{kind}") as file:
                 file.write(content)
-    template = Environment(loader=PackageLoader("fsl.reports", ""), autoescape=True).get_template("page.html.jinja")
-    write_text(folder / PAGE, template.render(report=report, images=images, version=__version__))
+    write_page(folder / PAGE, "report.html.jinja", report=report, images=images)
     return folder / PAGE
 
 

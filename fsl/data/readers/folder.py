@@ -44,7 +44,9 @@ def read_folder(root: str | Path, groups: bool = True) -> Catalog:
     if other_files:
         count = counted(len(other_files), "file that is not an image", "files that are not images")
         warnings.append(f"Passed over {count} that medfsl reads: {in_a_line(sorted(other_files))}.")
-    catalog = replace(Catalog.of(FileSource(root), entries, warnings=warnings), unlisted=sorted(loose))
+    empty = {Path(folder).name.strip() for folder in class_folders} - {entry.label for entry in entries}
+    catalog = Catalog.of(FileSource(root), entries, warnings=warnings)
+    catalog = replace(catalog, unlisted=sorted(loose), empty_classes=sorted(empty))
     return tidy(catalog, root, dicom_groups=groups)
 
 
