@@ -103,7 +103,11 @@ def _one_for_each(source: ListSource, values: ArrayLike, name: str) -> list[Any]
         raise UserError(f"{name} has missing values. Fill them in, or leave those images out.")
     listed = [each.item() if isinstance(each, np.generic) else each for each in column_or_1d(values).tolist()]
     if not listed or len(listed) != len(source.images):
-        raise UserError(f"X has {counted(len(source.images), 'image')} and {name} has {len(listed)}. Give one for each.")
-    if len({isinstance(each, str) for each in listed}) > 1 or not all(isinstance(each, str | int | float) for each in listed):
+        raise UserError(
+            f"X has {counted(len(source.images), 'image')} and {name} has {len(listed)}. Give one for each."
+        )
+    if len({isinstance(each, str) for each in listed}) > 1 or not all(
+        isinstance(each, str | int | float) for each in listed
+    ):
         raise UserError(f"{name} must be all text or all numbers. Convert it with str.")
     return listed

@@ -37,11 +37,15 @@ class Dinov2Backbone(TimmBackbone):
 
     def tokens(self, images: Tensor) -> Tensor:
         """The class token, then one for each patch: [N, 1 + h * w, D]."""
+        return self.network.norm(self.network.blocks(self.first_tokens(images)))
+
+    def first_tokens(self, images: Tensor) -> Tensor:
+        """The same, before any layer."""
         network = self.network
         patches = network.patch_embed((images - self.mean) / self.std)
         places = interpolate(as_map(network.pos_embed[:, 1:]), patches.shape[1:3], mode="bicubic").permute(0, 2, 3, 1)
         first = (network.cls_token + network.pos_embed[:, :1]).expand(len(images), -1, -1)
-        return network.norm(network.blocks(torch.cat([first, (patches + places).flatten(1, 2)], dim=1)))
+        return torch.cat([first, (patches + places).flatten(1, 2)], dim=1)
 
 
 def architecture(config: dict[str, Any], preprocessor: Path) -> Architecture:

@@ -59,7 +59,9 @@ def classifier_settings(given: dict[str, str]) -> Settings:
     settings = settings_of(arguments)
     if named or settings.backbone.name != "conv6":
         return settings
-    log.warning("model=%s gets frozen backbone=dinov2. For a network that you trained, give checkpoint=.", given["model"])
+    log.warning(
+        "model=%s gets frozen backbone=dinov2. For a network that you trained, give checkpoint=.", given["model"]
+    )
     return settings_of([*arguments, "backbone=dinov2"])
 
 
@@ -90,7 +92,9 @@ def predict(arguments: Sequence[str]) -> int:
     headline = write_predictions(folder, classifier, predictions, source, coverage)
     print(f"\n{headline}\nThis is for research, not diagnosis. See {folder / TABLE} and {folder / PAGE}")
     if faults := [f"{name}: {fault}" for name, fault in predictions.faults.items()]:
-        log.error("Error: Can't read %s. Replace each with a good copy:%s", counted(len(faults), "image"), bullets(faults))
+        log.error(
+            "Error: Can't read %s. Replace each with a good copy:%s", counted(len(faults), "image"), bullets(faults)
+        )
     return int(bool(faults))
 
 

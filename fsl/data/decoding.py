@@ -66,7 +66,12 @@ def from_memory(image: Image.Image | NDArray[Any]) -> Image.Image:
     """As `open_image` would give it. An array is [H, W], or [H, W, 1, 3 or 4], and is scaled as a deep file is."""
     if not isinstance(image, Image.Image):
         levels = np.asarray(image)
-        if levels.dtype.kind not in "uif" or not levels.size or levels.shape[2:] not in ((), (1,), (3,), (4,)) or levels.ndim < 2:
+        if (
+            levels.dtype.kind not in "uif"
+            or not levels.size
+            or levels.shape[2:] not in ((), (1,), (3,), (4,))
+            or levels.ndim < 2
+        ):
             raise UnreadableImage(f"an array of {levels.dtype} {list(levels.shape)}; give numbers [H, W] or [H, W, 3]")
         image = Image.fromarray(to_bytes(levels[..., 0] if levels.shape[2:] == (1,) else levels))
     try:

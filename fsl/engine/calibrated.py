@@ -52,7 +52,13 @@ class Calibrated:
         temperature = fit_temperature(scores[rows].double().numpy(), labels[rows].numpy(), groups[rows].numpy())
         distances = _distances_to_other_patients(features, groups).numpy()
         return cls(
-            state, features, labels, groups, held_out, temperature, conformal_threshold(distances, groups.numpy(), FAMILIAR)
+            state,
+            features,
+            labels,
+            groups,
+            held_out,
+            temperature,
+            conformal_threshold(distances, groups.numpy(), FAMILIAR),
         )
 
     @property

@@ -87,7 +87,9 @@ class FittedClassifier:
             for chunk in (ids[start : start + step] for start in range(0, len(ids), step)):
                 decoded = list(for_each_image(partial(decode, source, resize=self.model.resize), chunk))
                 faults |= {
-                    name: str(each) for name, each in zip(chunk, decoded, strict=True) if isinstance(each, UnreadableImage)
+                    name: str(each)
+                    for name, each in zip(chunk, decoded, strict=True)
+                    if isinstance(each, UnreadableImage)
                 }
                 if pixels := [each for each in decoded if not isinstance(each, UnreadableImage)]:
                     parts.append(answer(embedder.of_pixels(np.stack(pixels))))

@@ -27,7 +27,9 @@ def leak_warnings(provenance: Provenance, name: str, data: EpisodeDataModule) ->
         warnings.append("The data names no patients or lesions, so one may be on both sides of an episode.")
     batches = data.test_batches
     if seen := count_trained_on(provenance, data.catalog, batches.rows[np.unique(batches.episodes.query)]):
-        warnings.append(f"The model was trained on {counted(seen, 'image')} among these queries: the score is too high.")
+        warnings.append(
+            f"The model was trained on {counted(seen, 'image')} among these queries: the score is too high."
+        )
     for stage in provenance:
         if {stage["data"], name} in MADE_FROM_THE_SAME_IMAGES:
             warnings.append(

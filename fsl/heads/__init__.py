@@ -1,13 +1,33 @@
 """Heads: support and query features in, class scores out. Importing this package registers the built-in ones."""
 
+from fsl.heads.auto import Auto
 from fsl.heads.base import HEADS, Head, State
 from fsl.heads.dnmf import DNMF
 from fsl.heads.ipnet import IPNet
 from fsl.heads.knn import KNN
+from fsl.heads.logistic import Logistic
 from fsl.heads.nmf import NMF
 from fsl.heads.pnet import PNet
+from fsl.heads.ridge import Ridge
 from fsl.heads.rrpnet import RRPNet
 from fsl.heads.scnmfs import SCNMFS
+from fsl.heads.simpleshot import SimpleShot
 from fsl.heads.svd import SVD
 
-__all__ = ["DNMF", "HEADS", "KNN", "NMF", "SCNMFS", "SVD", "Head", "IPNet", "PNet", "RRPNet", "State"]
+__all__ = [
+    "DNMF",
+    "HEADS",
+    "KNN",
+    "NMF",
+    "SCNMFS",
+    "SVD",
+    "Auto",
+    "Head",
+    "IPNet",
+    "Logistic",
+    "PNet",
+    "RRPNet",
+    "Ridge",
+    "SimpleShot",
+    "State",
+]
