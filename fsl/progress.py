@@ -31,7 +31,7 @@ def progress(description: str, total: int | None, unit: str, **options: Any) -> 
 
 @contextmanager
 def forecast_progress(description: str, images: int) -> Iterator[Callable[[int], None]]:
-    """A function to call with each count of images done. Once the pace is known, it says how long they will all take."""
+    """A function to call with each count of images done. Once the pace is known, it says how long all will take."""
     start, done, told = time.monotonic(), 0, False
 
     def advance(count: int) -> None:

@@ -1,12 +1,14 @@
 """Data sets in their publishers' layouts, made of noise around a colour for each class."""
 
 import csv
+import json
 import zlib
 
 import numpy as np
 import timm
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 
 from fsl.data.catalog import Catalog, Entry
 from fsl.data.loading import settle
@@ -132,6 +134,19 @@ def timm_folder(folder, architecture="test_resnet", seed=0, **arguments):
     torch.manual_seed(seed)
     network = timm.create_model(architecture, **arguments)
     timm.models.save_for_hf(network, str(folder), model_args=arguments or None, safe_serialization=True)
+    return folder
+
+
+def dinov2_folder(folder, depth=2):
+    """A shallow untrained DINOv2, with Hugging Face's config files."""
+    torch.manual_seed(0)
+    network = timm.create_model("vit_small_patch14_dinov2", depth=depth, img_size=56, init_values=1.0)
+    folder.mkdir()
+    save_file(network.state_dict(), folder / "model.safetensors")
+    config = {"model_type": "dinov2", "hidden_size": 384, "image_size": 56, "num_hidden_layers": depth}
+    steps = {"image_mean": [0.5] * 3, "image_std": [0.25] * 3, "crop_size": {"height": 56}}
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "preprocessor_config.json").write_text(json.dumps(steps))
     return folder
 
 

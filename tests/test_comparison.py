@@ -13,6 +13,7 @@ from fsl.evaluation.paired import holm, paired_differences
 from fsl.evaluation.results import read_results
 from fsl.reports.exports import Table, as_latex, as_markdown
 from tests import generated
+from tests.browser import opened_offline
 from tests.generated import catalog_of_sizes
 from tests.test_metrics import batches_of, gaussian_study
 
@@ -107,21 +108,11 @@ def test_a_sweep_is_ranked_with_every_pair_and_no_file_name(medfsl, awkward_swee
 @pytest.mark.slow
 @pytest.mark.parametrize("width", [1280, 375])
 def test_the_report_opens_in_a_browser_with_no_error_and_no_request(medfsl, awkward_sweep, width):
-    playwright = pytest.importorskip("playwright.sync_api")
-    chromium = shutil.which("chromium") or pytest.skip("needs Chromium")
     medfsl("compare", f"runs={awkward_sweep}", "out=report")
-    address, events = Path("report/report.html").absolute().as_uri(), []
-    with playwright.sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page(viewport={"width": width, "height": 800})
-        for kind in ("console", "pageerror", "dialog"):
-            page.on(kind, lambda event: events.append(str(event)))
-        page.on("request", lambda request: request.url.startswith("data:") or events.append(request.url))
-        page.goto(address)
+    with opened_offline("report/report.html", width) as page:
         assert page.locator("table").count() == 3
         assert set(AWKWARD) <= set(page.locator("td").all_inner_texts())
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert events == [address]
 
 
 def test_runs_that_differ_only_in_training_seed_are_pooled(medfsl):

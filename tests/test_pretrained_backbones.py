@@ -7,7 +7,7 @@ import timm
 import torch
 from torchvision.transforms.v2.functional import normalize
 
-from fsl.backbones import load_pretrained
+from fsl.backbones import load_pooled, load_pretrained
 from fsl.engine.backbones import feature_size
 from fsl.errors import UserError
 from tests import generated
@@ -25,6 +25,23 @@ def test_a_folders_network_brings_its_own_preprocessing(tmp_path, architecture, 
 def test_a_size_that_a_transformer_cannot_take_is_refused(tmp_path):
     with pytest.raises(UserError, match="can't take image_size=50"):
         feature_size(load_pretrained(str(generated.timm_folder(tmp_path / "network", "test_vit"))), 50)
+
+
+def test_pooled_dinov2_is_the_centre_of_four_layers_and_the_class_token_over_two_views(tmp_path):
+    ours = load_pooled(str(generated.dinov2_folder(tmp_path / "network", depth=6))).eval()
+    images, parts = torch.rand(2, 3, 56, 56), 0
+    zoomed = torch.nn.functional.interpolate(images[:, :, 8:48, 8:48], 56, mode="bicubic").clamp(0, 1)
+    for view in (images.rot90(1, (2, 3)).flip(3), zoomed):
+        layers = ours.network.get_intermediate_layers((view - 0.5) / 0.25, [1, 2, 3, 4], reshape=True, norm=True)
+        centres = [layer[:, :, 1:3, 1:3].mean(dim=(2, 3)) for layer in layers]
+        parts = parts + torch.stack([*centres, ours.network((view - 0.5) / 0.25)], dim=1)
+    torch.testing.assert_close(ours(images), (parts / parts.norm(dim=2, keepdim=True)).flatten(1))
+    assert ours.feature_map(images).shape == (2, 5 * 384, 4, 4)
+
+
+def test_only_dinov2_can_be_pooled(tiny_backbone):
+    with pytest.raises(UserError, match="needs DINOv2's weights"):
+        load_pooled(str(tiny_backbone))
 
 
 @pytest.mark.slow
