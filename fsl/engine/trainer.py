@@ -82,7 +82,7 @@ def build_trainer(settings: Settings, callbacks: list[Callback]) -> Trainer:
 def find_device(accelerator: str) -> torch.device:
     """The device that `trainer.accelerator` stands for, for work that needs no Trainer."""
     try:
-        return Fabric(accelerator, devices=1, plugins=LightningEnvironment()).device
+        return Fabric(accelerator=accelerator, devices=1, plugins=LightningEnvironment()).device
     except (ValueError, RuntimeError):
         raise UserError(f"trainer.accelerator={accelerator} is not on this machine. Give auto or cpu.") from None
 
