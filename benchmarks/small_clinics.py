@@ -54,7 +54,7 @@ def main() -> None:
 
     isic = load_catalog("isic2018", root=arguments.data / "isic2018")
     rows = np.flatnonzero(isic.table["label"].isin(RARE_CLASSES))
-    table = pd.DataFrame({column: pd.factorize(isic.column(column, rows))[0] for column in ("label", "group")})
+    table = pd.DataFrame({column: isic.table[column].iloc[rows].factorize()[0] for column in ("label", "group")})
     features, strangers = embed(isic, rows), {}
     for kind, name in STRANGERS.items():
         catalog = load_catalog(name, root=arguments.data / name)
