@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import fsl
 from fsl.data.loading import load_catalog
 from fsl.evaluation.results import read_results
 from fsl.evaluation.scores import Scores
@@ -25,3 +26,12 @@ def test_a_short_training_learns_and_keeps_lesions_apart(medfsl, real_data):
     support, query = scores.image_groups[scores.support], scores.image_groups[scores.query]
     assert scores.scores.shape == (2000, 30, 2)
     assert not np.any(support[:, :, None] == query[:, None, :])
+
+
+def test_a_classifier_of_six_lesions_a_class_labels_other_lesions(real_data):
+    root = real_data / "isic2018"
+    table = load_catalog("isic2018", root=root).table.query("label in ['AKIEC', 'DF', 'VASC']")
+    lesions = table.drop_duplicates("group").groupby("label").sample(16, random_state=0)
+    known, new = lesions.groupby("label").head(6), lesions.groupby("label").tail(10)
+    classifier = fsl.Classifier().fit([root / name for name in known["id"]], known["label"], known["group"])
+    assert classifier.score([root / name for name in new["id"]], new["label"]) > 0.6

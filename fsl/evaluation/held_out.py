@@ -34,8 +34,8 @@ class Rate(NamedTuple):
         return cls(int(correct.sum()), len(correct), len(sizes), float(low), float(high))
 
     def cells(self) -> list[str]:
-        """Patients, counts, rate and interval, for a table."""
+        """Rate, interval, counts and patients, for a table."""
         if not self.images:
-            return ["0", "n/a", "n/a", "n/a"]
-        interval = f"{self.low:.0%} to {self.high:.0%}"
-        return [f"{self.patients:,}", f"{self.right:,} of {self.images:,}", f"{self.right / self.images:.0%}", interval]
+            return ["n/a", "n/a", "n/a", "0"]
+        rate, interval = f"{self.right / self.images:.0%}", f"{self.low:.0%} to {self.high:.0%}"
+        return [rate, interval, f"{self.right:,} of {self.images:,}", f"{self.patients:,}"]

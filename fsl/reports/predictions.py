@@ -53,7 +53,7 @@ def held_out_table(classifier: FittedClassifier) -> Table:
     ]
     return Table(
         f"Leaving one {unit} out at a time" if singly else f"Leaving out each of {FOLDS} folds of {unit}s in turn",
-        ["", f"{unit.capitalize()}s", "Images right", "Rate", "95% interval"],
+        ["", "Rate", "95% interval", "Images right", f"{unit.capitalize()}s"],
         [["Accuracy", *classifier.accuracy().cells()], *rows],
         f"An interval shows how far the rate could be from that on new {unit}s from the same source.",
     )
