@@ -132,6 +132,12 @@ def test_a_network_trained_on_the_same_images_is_warned_of(medfsl, isic_run, isi
     assert "The network was trained on" in out
 
 
+def test_an_image_under_two_labels_is_warned_of(medfsl, fit_keys):
+    save_photos(Path("few"), patients=2)
+    shutil.copy("few/naevus/Doe naevus 0/secret0.png", "few/=1+1/Doe =1+1 0/copy.png")
+    assert "more than one label to 1 image." in medfsl(*fit_keys, "data.root=few").out
+
+
 def test_one_class_and_an_empty_class_are_refused(refused, fit_keys):
     save_photos(Path("few"), CLASSES[2:], 2)
     assert "only one class, naevus" in refused(*fit_keys, "data.root=few")

@@ -73,7 +73,7 @@ class FittedClassifier:
         labels, classes = pd.factorize(catalog.table["label"], sort=True)
         groups = pd.factorize(catalog.table["group"])[0]
         calibrated = Calibrated.fit(model.head, features, torch.from_numpy(labels), torch.from_numpy(groups))
-        warnings, examples = _leak_warnings(settings, catalog), _examples(catalog) if keep_examples else []
+        warnings, examples = _data_warnings(settings, catalog), _examples(catalog) if keep_examples else []
         return cls(model, classes.tolist(), calibrated, catalog.has_groups, warnings, examples)
 
     def predict(self, source: ImageSource, ids: Sequence[str], device: torch.device, coverage: float) -> Predictions:
@@ -143,10 +143,12 @@ def _require_fittable(catalog: Catalog) -> None:
         raise UserError(f"{len(catalog):,} images are past the limit of {MOST_IMAGES:,} for fitting. Give a sample.")
 
 
-def _leak_warnings(settings: Settings, catalog: Catalog) -> list[str]:
+def _data_warnings(settings: Settings, catalog: Catalog) -> list[str]:
     warnings = []
     if not catalog.has_groups:
         warnings.append("The data names no patients. If one gave several images, the held-out figures are too high.")
+    if disputed := int((catalog.table.groupby("digest")["label"].nunique() > 1).sum()):
+        warnings.append(f"The data gives more than one label to {counted(disputed, 'image')}. medfsl check lists them.")
     source = source_of(settings)
     if seen := count_trained_on(read_checkpoint(source).get("trained_on", []) if source else [], catalog):
         warnings.append(
