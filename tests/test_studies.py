@@ -1,10 +1,12 @@
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from fsl.cli.choices import CONFIGS, choices
 from fsl.engine.episodic import EpisodicModel
 from fsl.evaluation.results import read_results
+from fsl.reports.comparison import notes_of
 from fsl.studies.grid import read_study
 from tests.test_comparison import table
 
@@ -60,6 +62,15 @@ def test_a_study_against_a_key_draws_lines(medfsl, tiny_backbone):
     status, out, _ = medfsl("study", "study=mine.yaml", f"backbone={tiny_backbone}", "episodes=5", "out=report")
     assert (status, "no winner can be named" in out) == (0, True)
     assert Path("report/figures/accuracy-against-model-rank.png").exists()
+
+
+def test_notes_say_which_data_set_they_are_about_when_there_are_several():
+    def run(name, *warnings):
+        return SimpleNamespace(results={"config": {"data": {"name": name}}, "warnings": warnings})
+
+    first = run("a", "No groups.", "Left out 1 image: jane_doe.png")
+    assert notes_of([first, first]) == ["No groups.", "Left out 1 image."]
+    assert notes_of([first, first, run("b"), run("c", "No groups.")]) == ["a, c: No groups.", "a: Left out 1 image."]
 
 
 @pytest.mark.parametrize(

@@ -72,10 +72,18 @@ DIFFERENCE_COLUMNS = ["Pair", "Difference", "ci95", "ci95_groups", "p (Holm)", "
 
 
 def notes_of(runs: Sequence[FinishedRun]) -> list[str]:
-    """The runs' warnings up to their first colon, as what follows one may name files."""
-    return list(
-        dict.fromkeys(each.partition(": ")[0].rstrip(".") + "." for run in runs for each in run.results["warnings"])
-    )
+    """The runs' warnings up to their first colon, as what follows one may name files.
+
+    Among several data sets, each note says which it is about.
+    """
+    names = [run.results["config"]["data"]["name"] for run in runs]
+    subjects: dict[str, dict[str, None]] = {}
+    for run, name in zip(runs, names, strict=True):
+        for warning in run.results["warnings"]:
+            subjects.setdefault(warning.partition(": ")[0].rstrip(".") + ".", {})[name] = None
+    if len(set(names)) == 1:
+        return list(subjects)
+    return [f"{', '.join(about)}: {note}" for note, about in subjects.items()]
 
 
 def comparison_report(methods: Sequence[Method], command: str) -> Report:
