@@ -1,6 +1,8 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
-from fsl.data.tables import read_table
+from fsl.data.tables import read_table, read_text
 from fsl.errors import UserError
 
 CLEAN = 'image,label,note\n007,NA,"a, b"\nMüller,nævus,\n'
@@ -38,6 +40,19 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
     assert [row.cells for row in read(tmp_path, content)] == EXPECTED
 
 
+@pytest.mark.parametrize("label", ["≥5", "\u200b1\u00a0", "меланома", "黑色素瘤", "Ã©"])
+def test_a_short_utf8_table_is_not_taken_for_windows_1252(tmp_path, label):
+    (tmp_path / "labels.csv").write_bytes(f"image,label\n1,{label}\n".encode())
+    assert read_text(tmp_path / "labels.csv") == f"image,label\n1,{label}\n"
+
+
+@given(text=st.text(), encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_any_unicode_text_comes_back_as_it_was_written(tmp_path_factory, text, encoding):
+    path = tmp_path_factory.getbasetemp() / "any-text.csv"
+    path.write_bytes(f"label\n{text}".encode(encoding))
+    assert read_text(path) == f"label\n{text}"
+
+
 def test_rows_keep_the_numbers_that_a_spreadsheet_shows(tmp_path):
     assert [row.place for row in read(tmp_path, "Title\n\n" + CLEAN)] == ["labels.csv row 4", "labels.csv row 5"]
 
@@ -46,6 +61,9 @@ def test_rows_keep_the_numbers_that_a_spreadsheet_shows(tmp_path):
     ("content", "message"),
     [
         ("", "It is empty"),
+        ("".encode("utf-8-sig"), "It is empty"),
+        ("image,label\na,黒色腫、母斑\n".encode("shift_jis"), "Save it as UTF-8"),
+        (bytes(range(256)), "Save it as UTF-8"),
         ("Title\nimage;diagnosis\na;b\n", "the column label. Its columns are: image, diagnosis"),
         ("image,label,Label\na,b,c\n", "more than one column named label"),
         ("image,label\na,b\nc,nevus, blue\n", r"(?s)more cells than its header.*row 3"),

@@ -2,25 +2,30 @@
 
 import csv
 import io
+import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import charset_normalizer
+from bs4.dammit import UnicodeDammit
 
 from fsl.data import workbooks
 from fsl.errors import UserError, bullets, in_a_line
 
 SEPARATORS = ",;\t|"
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# The first that fits is taken. A guess from letter frequencies would take a short UTF-8 table for Windows-1252.
+ENCODINGS, KNOWN_BY_THEIR_MARK = ["utf-8", "windows-1252"], ["utf-16le", "utf-16be"]
 # Text pasted from a web page or a word processor brings no-break and zero-width spaces with it.
 INVISIBLE = str.maketrans({"\u00a0": " ", "\u200b": None, "\ufeff": None})
 HEADER_WITHIN_ROWS = 50
 MOST_BYTES, MOST_ROWS = 200 * 10**6, 2_000_000
 
 NumberedRow = tuple[int, list[str]]
+
+# It would warn of undecodable characters in an empty file.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 class Row(NamedTuple):
@@ -33,10 +38,12 @@ class Row(NamedTuple):
 def read_text(path: Path) -> str:
     if path.stat().st_size > MOST_BYTES:
         raise UserError(f"{path} is past the limit of {MOST_BYTES // 10**6} MB for a table. Remove columns or rows.")
-    match = charset_normalizer.from_path(path, cp_isolation=ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-    if match is None:
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS)
+    text = decoded.unicode_markup or ""
+    is_known = decoded.original_encoding in ENCODINGS + KNOWN_BY_THEIR_MARK
+    if not is_known or (text and decoded.contains_replacement_characters):
         raise UserError(f"{path} is not text that medfsl can read. Save it as UTF-8.")
-    return str(match)
+    return text
 
 
 def read_table(
