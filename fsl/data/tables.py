@@ -13,6 +13,7 @@ from bs4.dammit import UnicodeDammit
 
 from fsl.data import workbooks
 from fsl.errors import UserError, bullets, in_a_line
+from fsl.progress import log
 
 SEPARATORS = ",;\t|"
 # The first that fits is taken. A guess from letter frequencies would take a short UTF-8 table for Windows-1252.
@@ -43,6 +44,8 @@ def read_text(path: Path) -> str:
     is_known = decoded.original_encoding in ENCODINGS + KNOWN_BY_THEIR_MARK
     if not is_known or (text and decoded.contains_replacement_characters):
         raise UserError(f"{path} is not text that medfsl can read. Save it as UTF-8.")
+    if decoded.original_encoding == "windows-1252":  # Other old code pages can't be told from it.
+        log.warning("Note: %s was read as Windows-1252. If its letters come out wrong, save it as UTF-8.", path.name)
     return text
 
 
