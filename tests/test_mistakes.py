@@ -91,6 +91,11 @@ def test_corrupt_training_and_test_images_are_all_named_before_training(refused,
     assert "ISIC_0024515.jpg: image file is truncated" in message
 
 
+def test_a_wrong_data_root_is_reported_before_weights_download(refused, monkeypatch):
+    monkeypatch.setattr("fsl.engine.run.build_model", lambda *_: pytest.fail("the model was built"))
+    assert "does not exist" in refused("evaluate", "model=auto", "data=folder", "data.root=absent")
+
+
 def test_a_model_that_stands_alone_in_a_folder_is_not_overwritten(refused):
     Path("kept").mkdir()
     Path("kept/model.ckpt").touch()

@@ -48,6 +48,9 @@ class Run:
         self.trainer = build_trainer(settings, [self._best, EpisodeProgress(settings.train), self._resume_point])
         if settings.logger == "wandb":
             require_wandb(settings.wandb)
+        # Mistakes are found before downloads: data on disk is read before the weights, and other data after them.
+        if catalog is None and any(map(settings.data.kwargs.get, DATA_PATHS)):
+            catalog = load_catalog(settings.data.name, **settings.data.kwargs)
         self.model = build_model(settings, train)
         if train and not self.model.head.trainable:
             log.warning("model=%s has nothing to train, so it is evaluated on frozen features.", settings.model.name)
