@@ -63,7 +63,7 @@ def study_report(study: Study, outcomes: Outcomes, command: str) -> Report:
         [*place, ", ".join(map(percent, each.accuracies))] for place, each in methods.items() if len(each.runs) > 1
     ]:
         report.tables.append(
-            Table("Training seeds", ["", "Method", "Accuracy of each"], seeds, "The table above pools these.")
+            Table("Training seeds", ["", "Method", "Accuracy of each"], seeds, "The accuracy table pools these.")
         )
     if pair_rows:
         report.tables.append(
