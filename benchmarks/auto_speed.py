@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from benchmarks.timing import parser, prepare, print_table, race
-from fsl.backbones.views import VIEWS_BY_QUALITY
+from fsl.backbones.dinov2.views import VIEWS_BY_QUALITY
 from fsl.images.resize import Resize
 from fsl.models.features import Embedder
 from fsl.models.model import Model

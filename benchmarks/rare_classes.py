@@ -14,8 +14,8 @@ from torch import Tensor
 from fsl.classifier.calibrated import Calibrated
 from fsl.data.catalog import Catalog, Rows
 from fsl.data.loading import load_catalog
-from fsl.evaluation.calibration import Floats, Numbers
 from fsl.heads import Head
+from fsl.metrics.calibration import Floats, Numbers
 from fsl.models.features import Embedder
 from fsl.training.frozen import FewShotModel
 

@@ -18,7 +18,7 @@ from fsl.classifier.operating_point import OperatingPoint
 from fsl.classifier.suspects import find_suspects, odds_against
 from fsl.classifier.verdicts import correlation_within_groups, intraclass_correlation, pool_probabilities
 from fsl.data.loading import load_catalog
-from fsl.evaluation.calibration import Floats, Numbers
+from fsl.metrics.calibration import Floats, Numbers
 
 CANCERS = ["BCC", "MEL", "SCC"]
 SENSITIVITY = 0.9

@@ -13,7 +13,7 @@ from sklearn.metrics import recall_score
 from benchmarks.samples import FOR_CHOOSING, FOR_TESTING, Sample
 from fsl.data.catalog import Rows
 from fsl.labelling.choosing import LABELS_BEFORE_DOUBTS, choose
-from fsl.labelling.lessons import NO_LABEL, Lessons
+from fsl.labelling.current_fit import NO_LABEL, Lessons
 from fsl.progress import progress
 
 BUDGETS = (5, 10, 15, 20, 30, 45, 60)

@@ -14,12 +14,12 @@ from torch import Tensor
 
 from fsl.classifier.calibrated import Calibrated
 from fsl.classifier.self_training import Pool
+from fsl.commands.classifier_model import frozen_model, with_classifier_defaults
 from fsl.config.request import Request
 from fsl.data.catalog import Catalog
 from fsl.data.loading import load_catalog
 from fsl.heads import Head
 from fsl.models.features import Embedder
-from fsl.workflows.classifier_model import frozen_model, with_classifier_defaults
 
 LABELS_PER_CLASS = 5
 UNLABELLED = 300

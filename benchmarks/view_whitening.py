@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 from tqdm import trange
 
-from fsl.backbones.salient import VIEW_WHITENING_FILE, SalientDinov2, load_salient
+from fsl.backbones.dinov2.salient import VIEW_WHITENING_FILE, SalientDinov2, load_salient
 
 BATCHES = 60
 PICTURES_PER_BATCH = 8

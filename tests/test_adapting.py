@@ -10,11 +10,11 @@ from torch.nn.functional import normalize
 
 import fsl
 from fsl.backbones import load_adapted, load_salient
-from fsl.backbones.salient import patch_weights
-from fsl.backbones.views import HALF_SIZE_VIEWS
-from fsl.evaluation.adaptation import AdaptationCheck
-from fsl.evaluation.results import read_results
+from fsl.backbones.dinov2.salient import patch_weights
+from fsl.backbones.dinov2.views import HALF_SIZE_VIEWS
 from fsl.models import activations
+from fsl.results.adaptation import AdaptationCheck
+from fsl.results.files import read_results
 from fsl.training import adaptation_check
 from fsl.training.episodic import EpisodicModel
 from fsl.training.strategies import adapt
@@ -132,7 +132,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one_even_with_no_memory_for_activatio
 
 @pytest.mark.slow
 def test_adapting_that_spoils_the_features_is_reported_on_the_validation_classes(keys, monkeypatch):
-    monkeypatch.setattr("fsl.backbones.adapted.AdaptedDinov2.rest", lambda _, rows: torch.randn(len(rows), 1920))
+    monkeypatch.setattr("fsl.backbones.dinov2.adapted.AdaptedDinov2.rest", lambda _, rows: torch.randn(len(rows), 1920))
     monkeypatch.setattr(adapt, "MAX_VALIDATION_IMAGES", 40)
     data = keys["data"] | {"train_classes": [2, 3], "val_classes": [0, 1]}
     fsl.train(**keys | {"data": data, "shot": 3}, out="run")

@@ -12,8 +12,8 @@ from fsl.cli.summary import summary
 from fsl.config import defaults
 from fsl.config.choices import CONFIGS, FIRST_RELEASE_CONFIGS
 from fsl.config.request import Request
-from fsl.evaluation.methods import group_into_methods, load_runs
 from fsl.reports.citations import as_text
+from fsl.reports.methods import group_into_methods, load_runs
 from fsl.reports.paragraph import methods_paragraph
 from tests import generated
 from tests.commands import config_of

@@ -5,9 +5,9 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 
 from fsl.classifier.calibrated import FOLDS, Calibrated
-from fsl.evaluation.calibration import conformal_threshold, fit_temperature, groups_needed
-from fsl.evaluation.held_out import Rate
 from fsl.heads import Ridge
+from fsl.metrics.calibration import conformal_threshold, fit_temperature, groups_needed
+from fsl.metrics.held_out import Rate
 
 
 def patients(rng, centres, each, images=1):

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 import fsl
-from fsl.data.columns import as_category, as_numbers, holds_numbers, named_columns
 from fsl.data.subsets import only_split
+from fsl.data.tables.extra_columns import as_category, as_numbers, holds_numbers, named_columns
 
 SHEET = """Our clinic
 image;label;split;Age;Body site;note;note

@@ -7,11 +7,11 @@ import pytest
 from sklearn.metrics import f1_score, recall_score, roc_curve
 
 from fsl.episodes.mislabelling import mislabel
-from fsl.evaluation.clinical import class_metrics
-from fsl.evaluation.metrics import mean_roc
-from fsl.evaluation.paired import holm, paired_differences
-from fsl.evaluation.results import read_results
+from fsl.metrics.clinical import class_metrics
+from fsl.metrics.episodes import mean_roc
+from fsl.metrics.paired import holm, paired_differences
 from fsl.reports.exports import Table, as_latex, as_markdown
+from fsl.results.files import read_results
 from tests import generated
 from tests.browser import opened_offline
 from tests.generated import catalog_of_sizes

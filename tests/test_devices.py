@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from fsl.evaluation.results import read_results
-from fsl.evaluation.scores import Scores
+from fsl.metrics.scores import Scores
+from fsl.results.files import read_results
 from fsl.training.episodic import load_model
 from tests import generated
 from tests.processes import finish, free_port, run, start

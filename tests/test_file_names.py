@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fsl.data.loading import load_catalog
-from fsl.evaluation.results import read_results
+from fsl.results.files import read_results
 from tests.generated import save_patterns
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")

@@ -8,9 +8,9 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from fsl.evaluation.results import read_results
-from fsl.evaluation.scores import Scores
+from fsl.metrics.scores import Scores
 from fsl.models.features import Embedder
+from fsl.results.files import read_results
 from fsl.training.episodic import load_model
 from fsl.training.frozen import FewShotModel
 from tests import generated

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from fsl.backbones.salient import VIEW_WHITENING_FILE
-from fsl.evaluation.results import read_results
+from fsl.backbones.dinov2.salient import VIEW_WHITENING_FILE
+from fsl.results.files import read_results
 from tests.processes import REPOSITORY, run
 
 pytestmark = pytest.mark.slow

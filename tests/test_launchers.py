@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
+from fsl.commands.environment import needs_own_process
 from fsl.errors import UserError
-from fsl.evaluation.results import read_results
+from fsl.results.files import read_results
 from fsl.training.resume import AtomicCheckpointIO
 from fsl.training.trainer import build_trainer
-from fsl.workflows.environment import needs_own_process
 from tests.commands import settings_of
 from tests.processes import finish, free_port, run, start
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from fsl.evaluation.results import read_results
+from fsl.results.files import read_results
 from tests.commands import config_of
 from tests.processes import REPOSITORY, run
 

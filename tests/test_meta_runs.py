@@ -7,9 +7,9 @@ import pytest
 import torch
 
 import fsl
-from fsl.evaluation.results import read_results
-from fsl.evaluation.scores import Scores
+from fsl.metrics.scores import Scores
 from fsl.models.scorers import InnerLoopScorer
+from fsl.results.files import read_results
 from fsl.training.episodic import load_model
 from tests import generated
 from tests.processes import run

@@ -12,7 +12,7 @@ from fsl.classifier.file import load_classifier
 from fsl.config.choices import CONFIGS
 from fsl.config.defaults import ConfigFiles
 from fsl.config.request import Request
-from fsl.evaluation.results import read_results
+from fsl.results.files import read_results
 from fsl.training.episodic import EpisodicModel
 from tests.processes import run
 from tests.test_classifier import rows, save_photos

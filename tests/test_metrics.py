@@ -9,13 +9,13 @@ from sklearn.metrics import roc_auc_score
 from fsl.episodes.planning import plan_evaluation
 from fsl.episodes.protocol import Protocol
 from fsl.episodes.splits import partition
-from fsl.evaluation.intervals import episode_interval, group_interval
-from fsl.evaluation.metrics import episode_accuracy, episode_auc
-from fsl.evaluation.results import notes_in, summarise
 from fsl.heads import PNet
+from fsl.metrics.episodes import episode_accuracy, episode_auc
+from fsl.metrics.intervals import episode_interval, group_interval
 from fsl.models.episode_batches import EvaluationBatches
 from fsl.models.scoring import score_episodes
 from fsl.notes import Note
+from fsl.results.files import notes_in, summarise
 from tests.generated import catalog_of, catalog_of_sizes
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import fsl
 from fsl.episodes import planning
-from fsl.evaluation.intervals import group_interval
-from fsl.evaluation.results import summarise
+from fsl.metrics.intervals import group_interval
+from fsl.results.files import summarise
 from tests.generated import catalog_of_sizes
 from tests.test_metrics import batches_of, gaussian_study
 

@@ -15,7 +15,7 @@ from fsl.config.settings import Settings
 from fsl.data.loading import load_catalog
 from fsl.data.readers.busi import lesion_mask
 from fsl.errors import UserError
-from fsl.evaluation.results import read_results
+from fsl.results.files import read_results
 from tests import generated
 from tests.commands import config_of
 from tests.generated import save_patterns, write_csv, write_workbook

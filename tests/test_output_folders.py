@@ -487,9 +487,9 @@ def test_saving_from_python_does_not_replace_an_annotated_summary_unasked(medfsl
 
 
 SLOW_WORK = {
-    "compare": "fsl.evaluation.methods.load_runs",
+    "compare": "fsl.reports.methods.load_runs",
     "explain": "fsl.explanations.episode.Explainer",
-    "study": "fsl.workflows.studying._Runner.plan",
+    "study": "fsl.commands.study._Runner.plan",
 }
 
 

@@ -8,12 +8,12 @@ import openpyxl
 import pydicom
 import pytest
 
-from fsl.data import tables
 from fsl.data.catalog import Catalog
 from fsl.data.loading import load_catalog
+from fsl.data.tables import reading as tables
 from fsl.errors import UserError
-from fsl.evaluation.results import read_results
 from fsl.images.sources import FileSource
+from fsl.results.files import read_results
 from tests.generated import pattern, save_dicom, save_patterns, write_csv, write_workbook
 
 ROOT = Path("Photos (2)")

@@ -11,14 +11,14 @@ import numpy as np
 import pytest
 
 import fsl
-from fsl.evaluation.methods import FinishedRun, Method, group_into_methods
-from fsl.evaluation.metrics import mean_roc
-from fsl.evaluation.roc_intervals import sensitivity_interval
+from fsl.metrics.episodes import mean_roc
+from fsl.metrics.roc_intervals import sensitivity_interval
 from fsl.reports import citations
 from fsl.reports.comparison import comparison_report
 from fsl.reports.document import write_report
 from fsl.reports.exports import Table, as_latex
 from fsl.reports.latex import ACCENTS, ESCAPES, escape
+from fsl.reports.methods import FinishedRun, Method, group_into_methods
 from fsl.studies.grid import Line, Study
 from fsl.studies.report import study_report
 from tests.generated import catalog_of_sizes

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from fsl.evaluation.held_out import Rate
-from fsl.evaluation.percentages import percent
+from fsl.metrics.held_out import Rate
+from fsl.percentages import percent
 from fsl.reports.figures import _label_matrix
 
 

@@ -13,14 +13,14 @@ from torch import nn
 
 import fsl
 from fsl.cli.help import COMMANDS
+from fsl.commands.fit import FIT_KEYS
+from fsl.commands.predict import PREDICT_KEYS
+from fsl.commands.train import Outcome
 from fsl.config.arguments import as_arguments, parse_arguments
 from fsl.config.keys import plain_keys
 from fsl.config.request import Request
 from fsl.heads import KNN, IPNet, PNet
 from fsl.heads.calling import prepared_copy
-from fsl.workflows.fitting import FIT_KEYS
-from fsl.workflows.predicting import PREDICT_KEYS
-from fsl.workflows.runs import Outcome
 from tests import generated
 from tests.processes import REPOSITORY, run
 

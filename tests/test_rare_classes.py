@@ -13,9 +13,9 @@ import fsl
 from fsl.classifier import calibrated
 from fsl.classifier.balancing import MAX_PASSES, balanced_subsamples, plan_tiers
 from fsl.classifier.calibrated import FOLDS, Calibrated
-from fsl.evaluation.held_out import BalancedRate, Rate
 from fsl.heads import HEADS, Ridge
 from fsl.heads.calling import has_own_parameters
+from fsl.metrics.held_out import BalancedRate, Rate
 from tests import generated
 
 

@@ -3,8 +3,8 @@ import pytest
 
 import fsl
 from fsl.data.loading import load_catalog
-from fsl.evaluation.results import read_results
-from fsl.evaluation.scores import Scores
+from fsl.metrics.scores import Scores
+from fsl.results.files import read_results
 
 pytestmark = pytest.mark.real_data
 

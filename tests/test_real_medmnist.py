@@ -1,7 +1,7 @@
 import pytest
 
 from fsl.data.loading import load_catalog
-from fsl.evaluation.results import read_results
+from fsl.results.files import read_results
 
 pytestmark = pytest.mark.real_data
 

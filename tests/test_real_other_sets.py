@@ -10,11 +10,11 @@ import torch
 from PIL import Image
 
 from fsl.backbones import load_pretrained
-from fsl.evaluation.results import read_results
-from fsl.evaluation.scores import Scores
 from fsl.images.decoding import open_image
 from fsl.images.resize import Resize
+from fsl.metrics.scores import Scores
 from fsl.models.augment import as_images
+from fsl.results.files import read_results
 from tests import generated
 
 pytestmark = pytest.mark.real_data

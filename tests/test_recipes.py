@@ -13,14 +13,15 @@ from torch.nn.functional import cosine_similarity, cross_entropy
 from torchvision.transforms.v2 import functional as reference
 
 import fsl
-from fsl.backbones import Conv4, MDDNet, folding
+from fsl.backbones import Conv4, MDDNet
+from fsl.backbones.kernels import folding
 from fsl.config.request import Request
 from fsl.episodes.randomness import stream
-from fsl.evaluation.results import read_results
 from fsl.images.resize import Resize
 from fsl.models.augment import draw_jitter, recolour, warp
 from fsl.models.checkpoint import read_checkpoint
 from fsl.models.ranks import Share
+from fsl.results.files import read_results
 from fsl.training.strategies import build_strategy
 from fsl.training.strategies.episodic import episode_loss, episodic_step
 from fsl.training.strategies.supervised import contrastive_loss

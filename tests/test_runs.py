@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 import torch
 
-from fsl.evaluation.results import read_results, summarise
-from fsl.evaluation.scores import Scores
+from fsl.metrics.scores import Scores
+from fsl.results.files import read_results, summarise
 from fsl.training.episodic import EpisodicModel, load_model
 
 QUICK = ("train.episodes=10", "train.validation_episodes=20", "episodes=100")

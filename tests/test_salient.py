@@ -9,9 +9,10 @@ from PIL import Image
 from safetensors.torch import load_file
 from torch.nn.functional import interpolate, linear
 
-from fsl.backbones import load_salient, onednn
-from fsl.backbones.salient import VIEW_WHITENING_FILE, patch_weights
-from fsl.backbones.views import VIEWS_BY_QUALITY, View
+from fsl.backbones import load_salient
+from fsl.backbones.dinov2.salient import VIEW_WHITENING_FILE, patch_weights
+from fsl.backbones.dinov2.views import VIEWS_BY_QUALITY, View
+from fsl.backbones.kernels import onednn
 from fsl.errors import UserError
 from fsl.models.features import backbone_digest
 from tests import generated

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import fsl
-from fsl.evaluation.saw import saw_in
+from fsl.results.saw import saw_in
 
 P, T, Q = "pretrained_weights", "training_classes", "other_queries"
 TEST = {"episodes": 4, "shot": 1}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from fsl.classifier.seen import Seen
+from fsl.classifier.fit_record import Seen
 from fsl.data.catalog import Catalog, Entry
 from fsl.data.loading import add_digests_and_groups
 from fsl.images.sources import ArraySource

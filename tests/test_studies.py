@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from fsl.config.choices import CONFIGS, choices
-from fsl.evaluation.results import read_results
 from fsl.reports.comparison import notes_of
+from fsl.results.files import read_results
 from fsl.studies.grid import read_study
 from fsl.training.episodic import EpisodicModel
 from tests.test_comparison import table

@@ -16,9 +16,9 @@ import fsl
 from fsl.cli.main import main
 from fsl.config.launcher import Launcher
 from fsl.config.sweeps import expand
-from fsl.evaluation.results import read_results
 from fsl.launching import queue
 from fsl.models.checkpoint import read_checkpoint
+from fsl.results.files import read_results
 from tests.mock_slurm import MockSlurm
 
 clusters = pytest.importorskip("fsl.launching.clusters", exc_type=ModuleNotFoundError)

@@ -5,7 +5,7 @@ import pytest
 
 from fsl.config.choices import choices
 from fsl.config.sweeps import expand
-from fsl.evaluation.results import read_results
+from fsl.results.files import read_results
 from tests.commands import settings_of
 from tests.processes import run
 

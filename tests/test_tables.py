@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fsl.data.tables import read_table, read_text
+from fsl.data.tables.reading import read_table, read_text
 from fsl.errors import UserError
 from tests.generated import write_workbook
 

@@ -17,11 +17,11 @@ from fsl.episodes.dirichlet import draw_query_counts
 from fsl.episodes.planning import plan_evaluation
 from fsl.episodes.randomness import log_gamma_variate
 from fsl.episodes.splits import partition
-from fsl.evaluation.clinical import class_metrics
-from fsl.evaluation.intervals import group_interval
-from fsl.evaluation.metrics import mean_roc
-from fsl.evaluation.paired import paired_differences
-from fsl.evaluation.results import summarise
+from fsl.metrics.clinical import class_metrics
+from fsl.metrics.episodes import mean_roc
+from fsl.metrics.intervals import group_interval
+from fsl.metrics.paired import paired_differences
+from fsl.results.files import summarise
 from tests.generated import catalog_of, catalog_of_sizes
 from tests.test_metrics import batches_of, gaussian_study, true_accuracy
 

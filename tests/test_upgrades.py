@@ -10,7 +10,7 @@ from fsl.config import defaults
 from fsl.config.choices import CONFIGS
 from fsl.config.request import Request
 from fsl.heads import PNet
-from fsl.storage import compatibility
+from fsl.storage import migrations as compatibility
 from fsl.training.callbacks import BestOnValidation
 from tests.release.commands import PHOTOS, RUNS, STORED, unpack_images
 

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from fsl.config.choices import CONFIGS
-from fsl.evaluation.results import read_results
+from fsl.results.files import read_results
 from tests.processes import run
 
 wandb = pytest.importorskip("wandb")

@@ -9,10 +9,10 @@ from fsl.app import views
 from fsl.app.guard import guard
 from fsl.app.pictures import SIDES, picture
 from fsl.app.views import View
+from fsl.app.workspace import Sitting
 from fsl.errors import UserError, describe_failure
 from fsl.images.levels import UnreadableImage
-from fsl.labelling.notebook import SKIPPED, Answer, Conflict
-from fsl.workflows.labelling import Sitting
+from fsl.labelling.label_store import SKIPPED, Answer, Conflict
 
 MAX_REQUEST_BYTES = 10_000
 GALLERIES = {"labelled": views.labelled, "predictions": views.predictions}

@@ -14,7 +14,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from fsl.errors import UserError, counted, require_count, require_flag
 
 if TYPE_CHECKING:
-    from fsl.workflows.labelling import Sitting
+    from fsl.app.workspace import Sitting
 
 LOOPBACK = "127.0.0.1"
 MAX_PORT = 65535
@@ -30,7 +30,7 @@ def serve(images: str | Path, *, port: int = 0, browser: bool = True, **keys: An
     require_count("port", port, least=0, most=MAX_PORT)
     require_flag("browser", browser)
     with listen(port) as listener:
-        from fsl.workflows.labelling import open_sitting
+        from fsl.app.workspace import open_sitting
 
         with open_sitting(images, **keys) as sitting, serving(sitting, listener) as address:
             try:

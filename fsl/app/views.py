@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Any
 
-from fsl.evaluation.percentages import whole_percent
-from fsl.labelling.lessons import MIN_PATIENTS_FOR_FIGURES
-from fsl.labelling.notebook import SKIPPED, Answers
-from fsl.labelling.outlook import Outlook
-from fsl.workflows.labelling import Sitting
+from fsl.app.workspace import Sitting
+from fsl.labelling.advice import Outlook
+from fsl.labelling.current_fit import MIN_PATIENTS_FOR_FIGURES
+from fsl.labelling.label_store import SKIPPED, Answers
+from fsl.percentages import whole_percent
 
 MAX_FAULTS_SHOWN = 200
 

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from fsl.data.catalog import Catalog, Rows
-from fsl.data.columns import as_category, named_columns
 from fsl.data.names import folded
+from fsl.data.tables.extra_columns import as_category, named_columns
 from fsl.errors import in_a_line
-from fsl.evaluation.calibration import Floats, Numbers
-from fsl.evaluation.percentages import whole_percent
-from fsl.evaluation.subgroups import subgroup_masks
 from fsl.images.origins import Origin, origin_of
 from fsl.images.sources import FileSource, for_each_image
+from fsl.metrics.calibration import Floats, Numbers
+from fsl.metrics.subgroups import subgroup_masks
 from fsl.notes import Note
+from fsl.percentages import whole_percent
 
 # The chance of any warning on data in which no clue tells the label.
 FALSE_ALARM_RATE = 0.05

@@ -1,12 +1,12 @@
 """Backbones: images in, features out. Importing this package registers the built-in ones."""
 
-from fsl.backbones.adapted import load_adapted
 from fsl.backbones.base import BACKBONES, Backbone
 from fsl.backbones.conv import Conv4, Conv6
+from fsl.backbones.dinov2.adapted import load_adapted
+from fsl.backbones.dinov2.pooled import load_pooled
+from fsl.backbones.dinov2.salient import load_salient
 from fsl.backbones.mddnet import MDDNet
-from fsl.backbones.pooled import load_pooled
 from fsl.backbones.pretrained import load_pretrained
-from fsl.backbones.salient import load_salient
 
 __all__ = [
     "BACKBONES",

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from fsl.backbones.base import Backbone
-from fsl.backbones.class_token import ClassTokenBlock
 from fsl.backbones.conv import ConvNet
+from fsl.backbones.kernels.class_token import ClassTokenBlock
 from fsl.backbones.mddnet import POSES, MDDNet
 from fsl.backbones.module import ModuleBackbone
 from fsl.backbones.timm_network import TimmBackbone

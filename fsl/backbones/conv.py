@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fsl.backbones.base import BACKBONES, Backbone
-from fsl.backbones.folding import can_fold, folded_block
+from fsl.backbones.kernels.folding import can_fold, folded_block
 
 CHANNELS = 64
 

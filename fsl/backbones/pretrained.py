@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from fsl.backbones import dinov2, open_clip_network, transformers_network
+from fsl.backbones import dinov2_network, open_clip_network, transformers_network
 from fsl.backbones.base import BACKBONES, Backbone
 from fsl.backbones.hub import hub_file
 from fsl.backbones.medical import DINOBLOOM_FILE, ENCODERS
@@ -81,7 +81,7 @@ def _from_name_or_folder(weights: str) -> Backbone:
     # A folder that happens to have the name of our own weights doesn't replace them.
     if folder.is_dir() and weights not in NAMED.values():
         return _from_files(ModelFiles(folder))
-    if weights in dinov2.REPOSITORIES:
+    if weights in dinov2_network.REPOSITORIES:
         return _from_dinov2(partial(hub_file, weights, all_names=DINOV2_FILES))
     repository = weights.removeprefix("hf-hub:")
     for encoder in ENCODERS.values():
@@ -118,7 +118,7 @@ def _without_weights(architecture: Architecture) -> TimmBackbone:
 
 def _as_backbone(network: Any, architecture: Architecture) -> TimmBackbone:
     if architecture.name.endswith("patch14_dinov2"):
-        return dinov2.Dinov2Backbone(network, architecture)
+        return dinov2_network.Dinov2Backbone(network, architecture)
     return TimmBackbone(network, architecture)
 
 
@@ -208,8 +208,8 @@ def _from_timm(source: str, name: str, arguments: dict[str, Any], **options: Any
 def _from_dinov2(path_of: Callable[[str], Path]) -> TimmBackbone:
     """Load a DINOv2 model in Hugging Face's layout. `path_of` takes the name of one of its files."""
     config = read_config(path_of(CONFIG_FILE))
-    architecture = dinov2.architecture(config, path_of(PREPROCESSOR_FILE))
+    architecture = dinov2_network.architecture(config, path_of(PREPROCESSOR_FILE))
     backbone = _without_weights(architecture)
     weights = read_weights(path_of(WEIGHTS_FILE))
-    backbone.network.load_state_dict(dinov2.timm_weights(weights))
+    backbone.network.load_state_dict(dinov2_network.timm_weights(weights))
     return backbone

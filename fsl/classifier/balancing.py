@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fsl.evaluation.calibration import Numbers
 from fsl.heads import Head, State
+from fsl.metrics.calibration import Numbers
 
 # Classes count as equal when the largest has at most this many times the smallest's patients, and its images.
 MAX_RATIO_OF_EQUAL_CLASSES = 1.2

@@ -15,9 +15,9 @@ from fsl.classifier.balancing import Tier, are_equal_in_size, fit_tiers, plan_ti
 from fsl.classifier.familiarity import as_vectors, cosine_distances, distances_to_other_patients, familiar_distance
 from fsl.classifier.folds import assign_folds
 from fsl.classifier.self_training import Pool, are_usable, with_unlabelled
-from fsl.evaluation.calibration import Floats, Numbers, conformal_threshold, fit_temperature, groups_needed
-from fsl.evaluation.held_out import Rate
 from fsl.heads import Head, State
+from fsl.metrics.calibration import Floats, Numbers, conformal_threshold, fit_temperature, groups_needed
+from fsl.metrics.held_out import Rate
 from fsl.progress import progress
 
 # Past this many patients, fitting once for each would cost more than embedding them, and tell no more.

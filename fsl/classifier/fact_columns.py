@@ -7,9 +7,9 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from fsl.data.columns import as_category, as_numbers, holds_numbers, notes_on_text_among_numbers
+from fsl.data.tables.extra_columns import as_category, as_numbers, holds_numbers, notes_on_text_among_numbers
 from fsl.errors import counted
-from fsl.evaluation.calibration import Floats, Numbers
+from fsl.metrics.calibration import Floats, Numbers
 from fsl.notes import Note
 
 MAX_CATEGORIES = 100

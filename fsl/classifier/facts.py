@@ -12,7 +12,7 @@ from torch import Tensor
 from fsl.classifier.calibrated import FOLDS, Calibrated, temperature_of
 from fsl.classifier.fact_columns import FactColumn
 from fsl.classifier.folds import assign_folds
-from fsl.evaluation.calibration import Floats, Numbers, balanced_targets
+from fsl.metrics.calibration import Floats, Numbers, balanced_targets
 from fsl.notes import Note
 
 MAX_ITERATIONS = 500

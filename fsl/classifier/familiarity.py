@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from fsl.evaluation.calibration import conformal_threshold
+from fsl.metrics.calibration import conformal_threshold
 
 # The share of ordinary new images that should not be flagged as unfamiliar.
 FAMILIAR_SHARE = 0.95

@@ -8,9 +8,9 @@ import torch
 
 from fsl.classifier.calibrated import Calibrated
 from fsl.classifier.facts import Facts
+from fsl.classifier.fit_record import Seen
 from fsl.classifier.fitted import Example, FittedClassifier
 from fsl.classifier.operating_point import OperatingPoint
-from fsl.classifier.seen import Seen
 from fsl.errors import UserError
 from fsl.images.levels import SCALINGS
 from fsl.models.checkpoint import (

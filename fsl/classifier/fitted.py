@@ -12,24 +12,23 @@ import torch
 from fsl.classifier.adapting import Adapter
 from fsl.classifier.calibrated import Answers, Calibrated
 from fsl.classifier.facts import Facts
+from fsl.classifier.fit_record import Seen
 from fsl.classifier.operating_point import OperatingPoint
-from fsl.classifier.seen import Seen
 from fsl.classifier.self_training import require_self_trainable
 from fsl.classifier.unlabelled import Unlabelled, embed_unlabelled
 from fsl.data.cases import patient_numbers
 from fsl.data.catalog import Catalog
-from fsl.data.columns import select_columns
 from fsl.data.decoded import thumbnail
-from fsl.data.tables import fold_name
+from fsl.data.tables.extra_columns import select_columns
+from fsl.data.tables.reading import fold_name
 from fsl.errors import UserError, counted, in_a_line
-from fsl.evaluation.assessment import Decisions, LabelledPredictions
-from fsl.evaluation.calibration import Floats, Numbers, groups_needed
-from fsl.evaluation.held_out import MIN_PATIENTS_TO_JUDGE, BalancedRate, Rate
-from fsl.evaluation.results import versions
 from fsl.heads import Head
 from fsl.heads.calling import adapts_backbone, float32_with_gradients
 from fsl.images.levels import UnreadableImage
 from fsl.images.sources import ImageSource, for_each_image
+from fsl.metrics.assessment import Decisions, LabelledPredictions
+from fsl.metrics.calibration import Floats, Numbers, groups_needed
+from fsl.metrics.held_out import MIN_PATIENTS_TO_JUDGE, BalancedRate, Rate
 from fsl.models.features import Embedder
 from fsl.models.model import Model
 from fsl.models.new_images import embed_new_images
@@ -37,6 +36,7 @@ from fsl.models.pretraining import overlap_warnings
 from fsl.models.provenance import count_trained_on
 from fsl.notes import Note, announce
 from fsl.progress import log, progress
+from fsl.results.files import versions
 
 # Fitting compares every image with every other.
 MAX_IMAGES = 50_000

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from fsl import __version__
 from fsl.classifier.fitted import FittedClassifier
 from fsl.errors import UserError, in_a_line
-from fsl.evaluation.calibration import Floats
+from fsl.metrics.calibration import Floats
 from fsl.models.augment import as_images
 
 FORMAT_VERSION = 1

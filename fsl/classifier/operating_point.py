@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsl.errors import UserError, counted, in_a_line, suggestion
-from fsl.evaluation.calibration import ROUNDING_ERROR, Floats, Numbers, conformal_threshold, groups_needed
-from fsl.evaluation.held_out import MIN_PATIENTS_TO_JUDGE, Rate
-from fsl.evaluation.percentages import whole_percent
+from fsl.metrics.calibration import ROUNDING_ERROR, Floats, Numbers, conformal_threshold, groups_needed
+from fsl.metrics.held_out import MIN_PATIENTS_TO_JUDGE, Rate
 from fsl.notes import Note
+from fsl.percentages import whole_percent
 
 if TYPE_CHECKING:
     from fsl.classifier.calibrated import Calibrated

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fsl.classifier.seen import Seen
+from fsl.classifier.fit_record import Seen
 from fsl.errors import counted
 from fsl.notes import Note
 

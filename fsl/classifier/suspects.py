@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fsl.classifier.calibrated import Calibrated
-from fsl.evaluation.calibration import Floats, Numbers
+from fsl.metrics.calibration import Floats, Numbers
 
 # A label is in doubt when another class is at least this many times as likely.
 MIN_ODDS_AGAINST = 1.5

@@ -15,12 +15,12 @@ from torch import Tensor
 from fsl.classifier.self_training import MIN_UNLABELLED, Pool, are_usable
 from fsl.data.catalog import Catalog, Entry
 from fsl.data.decoded import decode
-from fsl.data.folders import walk
+from fsl.data.folders.other_files import notes_on_other_files
+from fsl.data.folders.search import walk
 from fsl.data.names import as_text, folded
-from fsl.data.other_files import notes_on_other_files
 from fsl.errors import UserError, counted
-from fsl.images import dicom
 from fsl.images.decoding import PICTURE_SUFFIXES, is_image
+from fsl.images.formats import dicom
 from fsl.images.levels import UnreadableImage
 from fsl.images.resize import Resize
 from fsl.images.similarity import MIN_SIMILARITY, SIGNATURE_LENGTH, Signatures, signature

@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 
 from fsl.classifier.fitted import FittedClassifier, Predictions
-from fsl.classifier.unseen import Unseen
+from fsl.classifier.held_out_images import Unseen
 from fsl.classifier.verdicts import Verdicts, group_verdicts
 from fsl.data.cases import case_names, patient_numbers
 from fsl.errors import counted, in_a_line
-from fsl.evaluation.assessment import Assessment, LabelledPredictions
-from fsl.evaluation.calibration import Numbers
-from fsl.evaluation.held_out import MIN_PATIENTS_TO_JUDGE
-from fsl.evaluation.predictive_values import PredictiveValues, predictive_values
-from fsl.evaluation.results import versions
-from fsl.evaluation.subgroups import Subgroups, subgroups_by
+from fsl.metrics.assessment import Assessment, LabelledPredictions
+from fsl.metrics.calibration import Numbers
+from fsl.metrics.held_out import MIN_PATIENTS_TO_JUDGE
+from fsl.metrics.predictive_values import PredictiveValues, predictive_values
+from fsl.metrics.subgroups import Subgroups, subgroups_by
 from fsl.notes import Note
+from fsl.results.files import versions
 
 FORMAT_VERSION = 1
 MIXED = -1

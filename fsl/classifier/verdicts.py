@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 
 from fsl.classifier.calibrated import Calibrated
-from fsl.evaluation.calibration import Floats, Numbers
+from fsl.metrics.calibration import Floats, Numbers
 
 # The correlation that is assumed until a fit's own groups say otherwise, and how many repeated images it is worth.
 # `python -m benchmarks.study DATA verdicts` measures it on lesions of ISIC's training classes.

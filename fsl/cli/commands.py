@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 
 import fsl
 from fsl.cli.jobs import run_jobs
+from fsl.commands.classifier_model import is_key_of_a_part
+from fsl.commands.predict import PREDICT_KEYS
 from fsl.config import sweeps
 from fsl.config.arguments import parse_arguments
 from fsl.config.keys import require_keys
 from fsl.errors import UserError, bullets, counted
 from fsl.progress import log
-from fsl.workflows.classifier_model import is_key_of_a_part
-from fsl.workflows.predicting import PREDICT_KEYS
 
 if TYPE_CHECKING:
     from fsl.audit.findings import Finding
-    from fsl.workflows.publishing import PublishedReport
-    from fsl.workflows.studying import StudyPlan
+    from fsl.commands.publishing import PublishedReport
+    from fsl.commands.study import StudyPlan
 
 MAX_CLASSES_SHOWN = 200
 

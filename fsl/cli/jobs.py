@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import fsl
 from fsl.cli.summary import summary
+from fsl.commands.environment import needs_own_process, run_in_own_process
 from fsl.config import sweeps
 from fsl.config.arguments import parse_arguments
 from fsl.config.keys import Keys, is_text_key, plain_keys
@@ -12,7 +13,6 @@ from fsl.config.launcher import Launcher, launcher_of
 from fsl.config.request import Request
 from fsl.errors import UserError, bullets, describe_failure
 from fsl.progress import log
-from fsl.workflows.environment import needs_own_process, run_in_own_process
 
 
 def run_jobs(command: str, arguments: Sequence[str]) -> bool:
@@ -48,8 +48,8 @@ def _launcher_in(arguments: Sequence[str]) -> Launcher | None:
 
 def _run_on_cluster(command: str, sweep: list[list[str]], launcher: Launcher) -> bool:
     requests = [Request.of(parse_arguments(job)) for job in sweep]
-    from fsl.evaluation.results import read_results
-    from fsl.workflows.submitting import submit_sweep
+    from fsl.commands.submitting import submit_sweep
+    from fsl.results.files import read_results
 
     jobs, failures = submit_sweep(command, requests, launcher)
     failed = []

@@ -5,9 +5,9 @@ from typing import Any
 
 from fsl.config.recipes import NETWORKS_TRAINED_FROM_SCRATCH
 from fsl.errors import counted
-from fsl.evaluation.adaptation import AdaptationCheck
-from fsl.evaluation.percentages import percent
-from fsl.evaluation.recipes import describe_recipe, recipe_of
+from fsl.percentages import percent
+from fsl.results.adaptation import AdaptationCheck
+from fsl.results.recipes import describe_recipe, recipe_of
 
 MAX_CLASSES_SHOWN = 12
 

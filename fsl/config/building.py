@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from fsl.backbones.adapted import AdaptedDinov2
+from fsl.backbones.dinov2.adapted import AdaptedDinov2
 from fsl.config.request import Request
 from fsl.config.settings import Settings
 from fsl.data.catalog import READERS, Catalog
@@ -21,7 +21,7 @@ from fsl.models.checkpoint import Checkpoint
 from fsl.models.model import Model, build_head
 from fsl.models.seeding import seeded
 from fsl.registry import Spec
-from fsl.storage.compatibility import ADDED_READER_KEYS
+from fsl.storage.migrations import ADDED_READER_KEYS
 
 Built = TypeVar("Built", bound=Model)
 

@@ -20,7 +20,7 @@ from fsl.dotted import flatten
 from fsl.errors import UserError
 from fsl.notes import Note
 from fsl.registry import Spec
-from fsl.storage.compatibility import ADDED_KEYS, came_from_plug_in
+from fsl.storage.migrations import ADDED_KEYS, came_from_plug_in
 
 if TYPE_CHECKING:
     from fsl.models.checkpoint import Checkpoint

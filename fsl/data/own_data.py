@@ -12,8 +12,8 @@ import pandas as pd
 from fsl.data.catalog import Catalog
 from fsl.data.names import PLACEHOLDER_IDS, PLACEHOLDERS, as_text, equal_numbers, folded, lists_among
 from fsl.errors import counted, in_a_line
-from fsl.images import dicom
 from fsl.images.decoding import PICTURE_SUFFIXES
+from fsl.images.formats import dicom
 from fsl.images.sources import for_each_image
 from fsl.notes import Note
 

@@ -4,13 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from fsl.data.catalog import Catalog, Entry
-from fsl.data.finder import ImageFinder
-from fsl.data.folders import walk
-from fsl.data.listing import Listing
+from fsl.data.folders.search import walk
 from fsl.data.own_data import SPLIT_WORDS
 from fsl.data.readers.table import find_fault, finish_catalog, locate_table
-from fsl.data.table_columns import open_without_labels
-from fsl.data.table_groups import groups_of, lesion_of, notes_on_gaps
+from fsl.data.tables.columns import open_without_labels
+from fsl.data.tables.finder import ImageFinder
+from fsl.data.tables.groups import groups_of, lesion_of, notes_on_gaps
+from fsl.data.tables.listing import Listing
 from fsl.errors import UserError, counted
 from fsl.images.decoding import is_image
 from fsl.images.sources import FileSource

@@ -1,9 +1,9 @@
 """How much each support counts for in its class's prototype, by PNet, RRPNet and IPNet."""
 
-from fsl.evaluation.percentages import percent, whole_percent
 from fsl.explanations import figures
 from fsl.explanations.context import EpisodeContext
 from fsl.heads import Head, IPNet, PNet, RRPNet
+from fsl.percentages import percent, whole_percent
 from fsl.reports.document import Picture
 from fsl.reports.exports import Table
 

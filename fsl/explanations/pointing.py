@@ -12,10 +12,10 @@ from torch import Tensor
 
 from fsl.data.readers.busi import lesion_mask
 from fsl.episodes.sampler import Episodes
-from fsl.evaluation.percentages import percent
 from fsl.explanations.activation import MAP_SIZE, activation_maps, peaks_inside
 from fsl.explanations.context import EpisodeContext
 from fsl.heads.subspace import SubspaceHead
+from fsl.percentages import percent
 from fsl.progress import progress
 from fsl.reports.exports import Table
 

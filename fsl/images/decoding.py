@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, UnidentifiedImageError
 
-from fsl.images import dicom
-from fsl.images.deep_colour import png_samples, raw_mode
+from fsl.images.formats import dicom
+from fsl.images.formats.deep_colour import png_samples, raw_mode
+from fsl.images.formats.orientation import orientation_of, upright
 from fsl.images.levels import (
     DEFAULT_SCALING,
     FIRST_RELEASE_SCALING,
@@ -23,7 +24,6 @@ from fsl.images.levels import (
     require_single_picture,
     to_bytes,
 )
-from fsl.images.orientation import orientation_of, upright
 
 # Part of every cache key: raise it whenever a file would decode to other pixels.
 DECODER_VERSION = 4
@@ -75,7 +75,7 @@ def open_image(path: Path, least_side: int | None = None, scaling: str = DEFAULT
         if dicom.is_dicom(path):
             return dicom.open_dicom(path, scaling)
         if is_tiff(path):
-            from fsl.images.tiff import open_tiff  # Most data sets never need tifffile.
+            from fsl.images.formats.tiff import open_tiff  # Most data sets never need tifffile.
 
             return _as_rgb(open_tiff(path, scaling), scaling)
         return _as_rgb(_read_picture(path, least_side, scaling), scaling)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from PIL import ExifTags, Image
 
-from fsl.images import dicom
 from fsl.images.decoding import is_tiff, open_picture
+from fsl.images.formats import dicom
 
 
 class Origin(NamedTuple):

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from fsl.evaluation.calibration import Numbers
-from fsl.labelling.lessons import Lessons
+from fsl.labelling.current_fit import Lessons
+from fsl.metrics.calibration import Numbers
 
 # An image stands for another by exp(SHARPNESS * (cosine - 1)).
 SHARPNESS = 5.0

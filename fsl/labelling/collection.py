@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from fsl.data.catalog import Catalog
-from fsl.data.finder import ImageFinder
 from fsl.data.names import as_text, folded
 from fsl.data.own_data import dicom_patients
-from fsl.data.tables import as_read
+from fsl.data.tables.finder import ImageFinder
+from fsl.data.tables.reading import as_read
 from fsl.data.to_classify import list_folder
 from fsl.errors import UserError, require_choice
-from fsl.evaluation.calibration import Numbers
+from fsl.metrics.calibration import Numbers
 
 MAX_IMAGES = 50_000
 PATIENT_SOURCES = ("auto", "folders")

@@ -8,8 +8,8 @@ from typing import Self
 
 from fsl.data.names import folded, is_rounded_number
 from fsl.data.readers.table import SPREADSHEET_ERRORS, find_fault
-from fsl.data.table_columns import open_with_columns
-from fsl.data.tables import Row, as_read, fold_name, open_table
+from fsl.data.tables.columns import open_with_columns
+from fsl.data.tables.reading import Row, as_read, fold_name, open_table
 from fsl.errors import UserError, bullets
 from fsl.storage.spreadsheets import to_csv
 

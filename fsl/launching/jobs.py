@@ -62,7 +62,7 @@ class Submission:
 
     @property
     def succeeded(self) -> bool:
-        from fsl.evaluation.results import RESULTS  # It imports torch, for which a mistaken key shouldn't wait.
+        from fsl.results.files import RESULTS  # It imports torch, for which a mistaken key shouldn't wait.
 
         return self.status == "0" and (self.job.folder / RESULTS).exists()
 

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fsl.backbones import Backbone
-from fsl.backbones.adapted import AdaptedDinov2
+from fsl.backbones.dinov2.adapted import AdaptedDinov2
 from fsl.data.catalog import Catalog, Rows
 from fsl.models.activations import Activations
 from fsl.models.features import Embedder

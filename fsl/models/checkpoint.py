@@ -14,7 +14,7 @@ from fsl.images.levels import FIRST_RELEASE_SCALING, SCALINGS
 from fsl.registry import Spec
 from fsl.storage.atomic import write_buffered
 from fsl.storage.cache import digest_file
-from fsl.storage.compatibility import came_from_plug_in, with_added_keys
+from fsl.storage.migrations import came_from_plug_in, with_added_keys
 from fsl.storage.ownership import CLASSIFIER_FILE
 
 FORMAT_VERSION = 2

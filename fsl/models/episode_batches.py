@@ -11,7 +11,7 @@ from torch import Tensor
 from fsl.data.catalog import Catalog, Rows
 from fsl.episodes.mislabelling import mislabel
 from fsl.episodes.sampler import Episodes, EpisodeSampler
-from fsl.evaluation.scores import Scores
+from fsl.metrics.scores import Scores
 from fsl.models.ranks import Share
 
 # On a CPU this only sets how often progress is shown. A GPU needs many episodes at once to be kept busy.

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from fsl.errors import UserError
-from fsl.evaluation.scores import Scores
+from fsl.metrics.scores import Scores
 from fsl.models.episode_batches import EvaluationBatches, IndexBatch
 from fsl.models.features import Embedder
 from fsl.models.model import Model

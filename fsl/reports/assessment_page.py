@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from fsl.evaluation.assessment import Assessment, Detection
-from fsl.evaluation.estimates import Estimate
-from fsl.evaluation.percentages import whole_percent
-from fsl.evaluation.reliability import Reliability
-from fsl.evaluation.subgroups import Subgroups
+from fsl.metrics.assessment import Assessment, Detection
+from fsl.metrics.estimates import Estimate
+from fsl.metrics.reliability import Reliability
+from fsl.metrics.subgroups import Subgroups
+from fsl.percentages import whole_percent
 from fsl.reports.assessment_tables import coverage_table, number_cell, subgroup_class_table, subgroup_table
 from fsl.reports.exports import Table
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from fsl.evaluation.assessment import Assessment
-from fsl.evaluation.estimates import Estimate
-from fsl.evaluation.held_out import MIN_PATIENTS_TO_JUDGE, BalancedRate, Rate
-from fsl.evaluation.percentages import percent, whole_percent
-from fsl.evaluation.predictive_values import predictive_values
-from fsl.evaluation.subgroups import Subgroups
+from fsl.metrics.assessment import Assessment
+from fsl.metrics.estimates import Estimate
+from fsl.metrics.held_out import MIN_PATIENTS_TO_JUDGE, BalancedRate, Rate
+from fsl.metrics.predictive_values import predictive_values
+from fsl.metrics.subgroups import Subgroups
+from fsl.percentages import percent, whole_percent
 from fsl.reports.exports import Table
 
 INTERVALS = "Brackets hold 95% intervals."

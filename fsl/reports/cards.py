@@ -8,8 +8,8 @@ from fsl.classifier.calibrated import Answers
 from fsl.classifier.fitted import FittedClassifier, Predictions
 from fsl.classifier.suspects import Suspect
 from fsl.data.decoded import thumbnail
-from fsl.evaluation.percentages import whole_percent
 from fsl.images.sources import ImageSource, for_each_image
+from fsl.percentages import whole_percent
 from fsl.reports.answers import decision_word, likeliest_first, plausible_labels
 from fsl.reports.held_out import class_names_of
 

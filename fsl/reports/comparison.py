@@ -5,17 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 from fsl.errors import counted, in_a_line
-from fsl.evaluation.clinical import class_metrics
-from fsl.evaluation.intervals import episode_interval, group_interval
-from fsl.evaluation.methods import FinishedRun, Method, deviation
-from fsl.evaluation.paired import Difference, paired_differences
-from fsl.evaluation.percentages import percent
-from fsl.evaluation.recipes import describe_recipe
-from fsl.evaluation.results import notes_in
+from fsl.metrics.clinical import class_metrics
+from fsl.metrics.intervals import episode_interval, group_interval
+from fsl.metrics.paired import Difference, paired_differences
+from fsl.percentages import percent
 from fsl.reports import figures, marks
 from fsl.reports.document import Picture, Report
 from fsl.reports.exports import Table
+from fsl.reports.methods import FinishedRun, Method, deviation
 from fsl.reports.paragraph import methods_paragraph
+from fsl.results.files import notes_in
+from fsl.results.recipes import describe_recipe
 
 MAX_METHODS_IN_TITLE = 3
 MAX_METHODS_PLOTTED = 12

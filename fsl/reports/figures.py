@@ -10,12 +10,12 @@ from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from fsl.evaluation.methods import Method
-from fsl.evaluation.metrics import confusion_matrix, mean_roc
-from fsl.evaluation.paired import Difference
-from fsl.evaluation.percentages import percent
-from fsl.evaluation.roc_intervals import sensitivity_interval
+from fsl.metrics.episodes import confusion_matrix, mean_roc
+from fsl.metrics.paired import Difference
+from fsl.metrics.roc_intervals import sensitivity_interval
+from fsl.percentages import percent
 from fsl.reports.marks import marks
+from fsl.reports.methods import Method
 from fsl.reports.style import colour, legend_below, line_style, panels, shortened, styled
 
 MAX_LABELLED_CLASSES = 12

@@ -9,9 +9,9 @@ import pandas as pd
 from fsl.classifier.fitted import FittedClassifier, coverage_in_percent
 from fsl.classifier.suspects import find_suspects
 from fsl.errors import counted
-from fsl.evaluation.assessment import Assessment
-from fsl.evaluation.calibration import Numbers
-from fsl.evaluation.subgroups import Subgroups, subgroups_by
+from fsl.metrics.assessment import Assessment
+from fsl.metrics.calibration import Numbers
+from fsl.metrics.subgroups import Subgroups, subgroups_by
 from fsl.reports import citations
 from fsl.reports.assessment_page import AssessmentSections
 from fsl.reports.assessment_tables import class_table, decision_table, share_cell, subgroup_table

@@ -4,7 +4,7 @@ import math
 
 from fsl.classifier.fitted import FittedClassifier, coverage_in_percent
 from fsl.errors import counted, in_a_line
-from fsl.evaluation.percentages import whole_percent
+from fsl.percentages import whole_percent
 from fsl.reports.exports import Table
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from fsl.errors import in_a_line
-from fsl.evaluation.methods import Method
-from fsl.evaluation.saw import IN_WORDS, MARKS
+from fsl.reports.methods import Method
+from fsl.results.saw import IN_WORDS, MARKS
 
 SUPPORTS_ALONE = "S"
 NOT_RECORDED = "?"

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 from fsl.config.settings import SUPERVISED_KEYS, Training
 from fsl.dotted import flatten
 from fsl.errors import counted
-from fsl.evaluation.methods import FinishedRun, Method
-from fsl.evaluation.results import Results
-from fsl.evaluation.saw import IN_WORDS
 from fsl.reports import citations
 from fsl.reports.citations import References, Sentence
-from fsl.storage.compatibility import came_from_plug_in
+from fsl.reports.methods import FinishedRun, Method
+from fsl.results.files import Results
+from fsl.results.saw import IN_WORDS
+from fsl.storage.migrations import came_from_plug_in
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")

@@ -7,7 +7,7 @@ import pandas as pd
 from fsl.classifier.calibrated import Answers
 from fsl.classifier.fitted import FittedClassifier, Predictions
 from fsl.classifier.verdicts import Verdicts
-from fsl.data.tables import fold_name
+from fsl.data.tables.reading import fold_name
 from fsl.reports.answers import decision_word, plausible_labels
 from fsl.reports.held_out import class_names_of
 from fsl.storage.spreadsheets import write_csv

@@ -9,8 +9,8 @@ from fsl.classifier.calibrated import Answers
 from fsl.classifier.fitted import FittedClassifier, Predictions, coverage_in_percent
 from fsl.classifier.verdicts import Verdicts
 from fsl.errors import counted
-from fsl.evaluation.calibration import groups_needed
 from fsl.images.sources import ImageSource
+from fsl.metrics.calibration import groups_needed
 from fsl.notes import Note
 from fsl.progress import progress
 from fsl.reports.cards import image_cards

@@ -9,8 +9,8 @@ from typing import Any
 
 from fsl.config.settings import Settings
 from fsl.errors import UserError
-from fsl.evaluation.results import EPISODES, RESULTS, SCORES, Results, read_results
 from fsl.models.checkpoint import MODEL_FILE, Checkpoint, read_checkpoint
+from fsl.results.files import EPISODES, RESULTS, SCORES, Results, read_results
 from fsl.storage.ownership import REMEDY, require_replaceable, run_files
 from fsl.storage.replacing import files_below, replacing
 

@@ -12,7 +12,7 @@ from fsl.dotted import assign, flatten, parent_and_name
 from fsl.models.digests import attributes_digest, is_library_class, users_code_digest, weights_digest
 from fsl.models.model import Model
 from fsl.storage.cache import digest_file, digest_json
-from fsl.storage.compatibility import with_added_keys, without_implied_keys
+from fsl.storage.migrations import with_added_keys, without_implied_keys
 
 # Where and how a run is done. It may be resumed, or read back as finished, with any of these changed.
 CIRCUMSTANCES = (

@@ -23,9 +23,6 @@ from fsl.config.request import Request
 from fsl.config.settings import DATA_PATHS, Settings, Training
 from fsl.data.catalog import READERS, Catalog
 from fsl.errors import UserError
-from fsl.evaluation.adaptation import AdaptationCheck
-from fsl.evaluation.recipes import recipe_of
-from fsl.evaluation.results import EPISODES, RESULTS, SCORES, Results, write_results
 from fsl.images.levels import FIRST_RELEASE_SCALING
 from fsl.models.checkpoint import MODEL_FILE, Checkpoint, Provenance, write_checkpoint
 from fsl.models.hardware import reuse_freed_memory
@@ -35,6 +32,9 @@ from fsl.models.ranks import gather_or_fail
 from fsl.notes import Note, announce
 from fsl.progress import log
 from fsl.registry import Spec
+from fsl.results.adaptation import AdaptationCheck
+from fsl.results.files import EPISODES, RESULTS, SCORES, Results, write_results
+from fsl.results.recipes import recipe_of
 from fsl.runs.bscd import bscd_warnings
 from fsl.runs.cautions import leak_warnings, model_warnings
 from fsl.runs.first_release import first_release_run_ids

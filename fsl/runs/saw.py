@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from fsl.evaluation.saw import OTHER_QUERIES, PRETRAINED_WEIGHTS, TRAINING_CLASSES, in_order
 from fsl.heads.calling import learns_from_training_classes
 from fsl.models.checkpoint import Source
 from fsl.models.model import Model
 from fsl.notes import Note
+from fsl.results.saw import OTHER_QUERIES, PRETRAINED_WEIGHTS, TRAINING_CLASSES, in_order
 from fsl.training.datamodule import EpisodeDataModule
 
 TRANSDUCTIVE_NOTES = ("transductive", "undeclared_transductive")

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 
 from fsl.errors import counted, in_a_line
-from fsl.evaluation.methods import FinishedRun, Method, meet_same_episodes
-from fsl.evaluation.percentages import percent
+from fsl.percentages import percent
 from fsl.reports import figures, marks
 from fsl.reports.comparison import (
     DIFFERENCE_COLUMNS,
@@ -23,6 +22,7 @@ from fsl.reports.comparison import (
 )
 from fsl.reports.document import Picture, Report
 from fsl.reports.exports import Table
+from fsl.reports.methods import FinishedRun, Method, meet_same_episodes
 from fsl.reports.paragraph import methods_paragraph
 from fsl.studies.grid import Study
 

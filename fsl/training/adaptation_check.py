@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from fsl.backbones.adapted import AdaptedDinov2
+from fsl.backbones.dinov2.adapted import AdaptedDinov2
 from fsl.config.settings import Training
 from fsl.data.catalog import Rows
 from fsl.episodes.planning import groups_of_each_class, plan_validation
 from fsl.episodes.randomness import sample, stream
 from fsl.episodes.splits import EligibleRows, sample_of_each_class
-from fsl.evaluation.adaptation import AdaptationCheck
 from fsl.models.adapted_features import ActivationEmbedder
 from fsl.models.episode_batches import EvaluationBatches
 from fsl.models.evaluation import Evaluation
 from fsl.models.seeding import seeded
 from fsl.notes import Note
 from fsl.progress import progress
+from fsl.results.adaptation import AdaptationCheck
 from fsl.training.datamodule import IMAGES_PER_TRAINING_CLASS, EpisodeDataModule
 from fsl.training.episodic import EpisodicModel
 from fsl.training.optimizers import build_optimizer, cosine_share

@@ -7,10 +7,10 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fsl.config.settings import Training
-from fsl.evaluation.percentages import percent
 from fsl.heads.calling import has_own_parameters
 from fsl.models.episode_batches import EvaluationBatches, IndexBatch
 from fsl.models.model import Model
+from fsl.percentages import percent
 from fsl.progress import progress
 from fsl.training.batches import TrainingBatch
 

@@ -6,8 +6,8 @@ import torch
 from lightning import LightningModule
 
 from fsl.errors import UserError
-from fsl.evaluation.metrics import episode_auc
-from fsl.evaluation.scores import Scores
+from fsl.metrics.episodes import episode_auc
+from fsl.metrics.scores import Scores
 from fsl.models.backbones import BackboneLike
 from fsl.models.checkpoint import stored_scaling
 from fsl.models.episode_batches import EvaluationBatches, IndexBatch

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from fsl.app.routes import create_app
-from fsl.workflows.labelling import open_sitting
+from fsl.app.workspace import open_sitting
 
 KINDS = ["red", "green", "blue"]
 HOST = "127.0.0.1:8000"

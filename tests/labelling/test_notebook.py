@@ -9,7 +9,7 @@ import pytest
 import fsl
 from fsl.errors import UserError
 from fsl.labelling.collection import Collection
-from fsl.labelling.notebook import SKIPPED, Conflict, Notebook
+from fsl.labelling.label_store import SKIPPED, Conflict, Notebook
 from tests.labelling.conftest import save_photo
 
 NAMES = ["=1+1", "'=1+1", "-", "++", "-3", "@a", "NA", "007", "7", 'a, "b"; c|d', "<b>é", "良性", "'tis", "label"]

@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 import fsl
 from fsl.labelling import choosing
 from fsl.labelling.choosing import choose
-from fsl.labelling.lessons import Lessons
+from fsl.labelling.current_fit import Lessons
 from tests.labelling.conftest import KINDS, kind_of, save_photo
 
 N = 40

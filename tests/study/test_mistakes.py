@@ -8,7 +8,7 @@ import pytest
 
 import fsl
 from fsl.classifier.fact_columns import FactColumn
-from fsl.data.columns import as_numbers, select_columns
+from fsl.data.tables.extra_columns import as_numbers, select_columns
 from fsl.errors import UserError
 
 

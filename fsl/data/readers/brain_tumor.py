@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog, Entry
-from fsl.data.folders import Layout, images_below
+from fsl.data.folders.search import Layout, images_below
 from fsl.images.sources import FileSource
 
 SPLIT_FOLDERS = {"train": "Training", "test": "Testing"}

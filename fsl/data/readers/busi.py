@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsl.data.catalog import READERS, Catalog, Entry
-from fsl.data.folders import Layout, images_below
+from fsl.data.folders.search import Layout, images_below
 from fsl.images.decoding import open_image
 from fsl.images.sources import FileSource
 

@@ -3,13 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
-from fsl.data import workbooks
 from fsl.data.catalog import READERS, SPLITS, Catalog
-from fsl.data.finder import ImageFinder
-from fsl.data.folders import Layout, find
-from fsl.data.listing import Listing
+from fsl.data.folders.search import Layout, find
 from fsl.data.names import folded
-from fsl.data.tables import MissingColumns, Row, read_table, read_text
+from fsl.data.tables import workbooks
+from fsl.data.tables.finder import ImageFinder
+from fsl.data.tables.listing import Listing
+from fsl.data.tables.reading import MissingColumns, Row, read_table, read_text
 from fsl.errors import counted, require_flag
 from fsl.notes import Note
 

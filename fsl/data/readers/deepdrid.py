@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
-from fsl.data.finder import ImageFinder
-from fsl.data.folders import Layout
-from fsl.data.listing import Listing
-from fsl.data.tables import read_table
+from fsl.data.folders.search import Layout
+from fsl.data.tables.finder import ImageFinder
+from fsl.data.tables.listing import Listing
+from fsl.data.tables.reading import read_table
 
 PARTS = {"train": "regular-fundus-training", "test": "regular-fundus-validation"}
 EYES = ("left_eye_DR_Level", "right_eye_DR_Level")

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
-from fsl.data.finder import ImageFinder
-from fsl.data.folders import Layout, find
-from fsl.data.listing import Listing
-from fsl.data.tables import read_table
+from fsl.data.folders.search import Layout, find
+from fsl.data.tables.finder import ImageFinder
+from fsl.data.tables.listing import Listing
+from fsl.data.tables.reading import read_table
 from fsl.errors import UserError, require_choice, require_count
 
 TRAIN_CLASSES = (

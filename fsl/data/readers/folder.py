@@ -4,10 +4,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog, Entry
-from fsl.data.folders import Layout, children, id_prefix, walk
-from fsl.data.masks import IMAGES_FOLDER, contents_by_folder, doubtful_folders, mask_folders
+from fsl.data.folders.masks import IMAGES_FOLDER, contents_by_folder, doubtful_folders, mask_folders
+from fsl.data.folders.other_files import notes_on_other_files
+from fsl.data.folders.search import Layout, children, id_prefix, walk
 from fsl.data.names import as_text
-from fsl.data.other_files import notes_on_other_files
 from fsl.data.own_data import SPLIT_WORDS, normalise_labels_and_groups
 from fsl.errors import UserError, counted, in_a_line, require_flag
 from fsl.images.decoding import is_image

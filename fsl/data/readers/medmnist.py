@@ -8,7 +8,7 @@ import numpy as np
 
 from fsl.data.archives import Archive
 from fsl.data.catalog import READERS, SPLITS, Catalog, Entry
-from fsl.data.folders import find
+from fsl.data.folders.search import find
 from fsl.errors import UserError
 from fsl.images.sources import ArraySource
 from fsl.notes import Note

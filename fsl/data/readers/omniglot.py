@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog, Entry
-from fsl.data.folders import Layout, find, images_below
+from fsl.data.folders.search import Layout, find, images_below
 from fsl.images.sources import FileSource
 from fsl.storage.cache import cache_folder
 from fsl.storage.download import download_folder

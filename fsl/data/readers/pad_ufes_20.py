@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
-from fsl.data.finder import ImageFinder
-from fsl.data.folders import Layout
-from fsl.data.listing import Listing
-from fsl.data.tables import open_table
+from fsl.data.folders.search import Layout
+from fsl.data.tables.finder import ImageFinder
+from fsl.data.tables.listing import Listing
+from fsl.data.tables.reading import open_table
 
 TRAIN_CLASSES = ("BCC", "MEL", "NEV", "SEK")
 TEST_CLASSES = ("ACK", "SCC")

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
-from fsl.data.finder import ImageFinder
-from fsl.data.folders import Layout
-from fsl.data.listing import Listing
-from fsl.data.tables import read_text
+from fsl.data.folders.search import Layout
+from fsl.data.tables.finder import ImageFinder
+from fsl.data.tables.listing import Listing
+from fsl.data.tables.reading import read_text
 from fsl.errors import UserError
 
 # The paper's "20 largest" is a 42-way tie at 60 images, so these are the base classes of the SCAN benchmark.

@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fsl.data import label_studio, marks, workbooks
 from fsl.data.catalog import READERS, Catalog
-from fsl.data.finder import ImageFinder
-from fsl.data.folders import Layout, children
-from fsl.data.listing import ROUNDED, Listing
+from fsl.data.folders.search import Layout, children
 from fsl.data.names import is_rounded_number
 from fsl.data.own_data import SPLIT_WORDS, normalise_labels_and_groups
-from fsl.data.table_columns import DEFAULT_LABEL_COLUMN, Columns, open_with_columns
-from fsl.data.table_groups import groups_of, lesion_of, notes_on_gaps
-from fsl.data.tables import Row, Table
-from fsl.data.unlabelled_rows import leave_out
+from fsl.data.tables import label_studio, workbooks
+from fsl.data.tables import one_hot as marks
+from fsl.data.tables.columns import DEFAULT_LABEL_COLUMN, Columns, open_with_columns
+from fsl.data.tables.finder import ImageFinder
+from fsl.data.tables.groups import groups_of, lesion_of, notes_on_gaps
+from fsl.data.tables.listing import ROUNDED, Listing
+from fsl.data.tables.reading import Row, Table
+from fsl.data.tables.unlabelled_rows import leave_out
 from fsl.errors import UserError, in_a_line
 from fsl.notes import Note
 

@@ -1,7 +1,7 @@
 """A quicker `SupportPass` for Conv-4 and Conv-6, with the same results up to rounding.
 
 Most of the time of a second-order step goes to batch norm's arithmetic on the large maps before pooling. So the first
-block's batch norm is folded into its filters, as in `fsl.backbones.folding`, and the others' comes after the pooling.
+block's batch norm is folded into its filters, as in `kernels.folding`, and the others' comes after the pooling.
 """
 
 from functools import cached_property
@@ -13,7 +13,7 @@ from torch.autograd import Function
 from torch.nn import functional
 
 from fsl.backbones.conv import Conv4, Conv6, ConvBlock, ConvNet
-from fsl.backbones.folding import patch_statistics
+from fsl.backbones.kernels.folding import patch_statistics
 from fsl.heads.meta.convolution import conv2d
 from fsl.heads.meta.pooling import max_pool
 from fsl.heads.meta.support_pass import Statistics, SupportPass, Weights, at_least_float32, rescale, scale_and_shift

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fsl.backbones.adapted import AdaptedDinov2
-from fsl.backbones.salient import POOLED_DEPTHS
+from fsl.backbones.dinov2.adapted import AdaptedDinov2
+from fsl.backbones.dinov2.salient import POOLED_DEPTHS
 from fsl.data.catalog import Catalog, Rows
 from fsl.episodes.protocol import Protocol
 from fsl.episodes.splits import EligibleRows, Partition, sample_of_each_class

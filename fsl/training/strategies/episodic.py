@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from fsl.backbones.folding import MAX_PIXELS_KEPT, folding_allowed
+from fsl.backbones.kernels.folding import MAX_PIXELS_KEPT, folding_allowed
 from fsl.config.settings import Training
 from fsl.heads import Head
 from fsl.heads.base import EpisodeLoss

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from fsl.backbones.folding import folding_allowed
+from fsl.backbones.kernels.folding import folding_allowed
 from fsl.data.catalog import Catalog, Rows
 from fsl.data.decoded import DecodedImages
 from fsl.episodes.planning import Plan, plan_training

@@ -13,10 +13,10 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
+from fsl.workflows.labelling import open_sitting
 
 import fsl
 from fsl.cli.main import main
-from fsl.workflows.labelling import open_sitting
 from tests import generated
 from tests.labelling.conftest import Tab, wait_until, working
 from tests.release.commands import unpack_images

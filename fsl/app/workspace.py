@@ -1,0 +1,218 @@
+"""A sitting at the labelling page: the answers, the work that follows them, and saving the classifier."""
+
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from fsl.commands.collection_model import MODEL_KEYS, CollectionModel, request_for_collection
+from fsl.commands.fit import fit
+from fsl.commands.predict import predict
+from fsl.errors import UserError, describe_failure, require_flag
+from fsl.labelling.advice import Adviser, Outlook
+from fsl.labelling.collection import Collection
+from fsl.labelling.label_store import Answer, Answers, Notebook, read_progress
+from fsl.labelling.label_table import LabelTable
+from fsl.notes import announce
+from fsl.storage.claiming import claimed
+from fsl.storage.ownership import earlier_output, require_replaceable
+from fsl.storage.records import replacing_with_record
+
+LABEL_KEYS = ("images", "out", "patients", "port", "browser", "overwrite", *MODEL_KEYS)
+SAVED_FILES = ("classifier.pt", "summary.txt", "report.html", "predictions.csv", "predictions.html")
+SAVE_REMEDY = "Move them, or start medfsl label with another out= or with overwrite=true."
+# While images are embedded, the advice is renewed each time their number has grown by this factor.
+GROWTH = 1.25
+AT_RANDOM = "It was picked at random, while the next suggestions are worked out."
+TAKEN_BACK = "You took back your answer."
+
+earlier_save = earlier_output(".medfsl-labelling.json")
+
+
+@dataclass(frozen=True)
+class Save:
+    """How far saving the classifier has come, what to tell the user, and the answers that it was made from."""
+
+    stage: Literal["none", "waiting", "working", "done", "failed"] = "none"
+    message: str = ""
+    answers: Answers | None = None
+
+
+class Sitting:
+    """Shares one collection between the threads that answer a page and the one thread that calls `work`.
+
+    That thread does everything slow, so a page never waits for more than the writing of a label.
+
+    Attributes:
+        faults: Why each image that is passed over can't be used, by its name.
+        n_examined: How many images have been embedded, or found unreadable.
+        outlook: The latest advice, which may be a few answers behind.
+    """
+
+    def __init__(
+        self,
+        collection: Collection,
+        notebook: Notebook,
+        model: CollectionModel,
+        folder: Path,
+        model_keys: Mapping[str, Any],
+        overwrite: bool,
+    ) -> None:
+        self.collection = collection
+        self.folder = folder
+        self.faults = dict(collection.faults)
+        self.n_examined = 0
+        self.outlook = Outlook()
+        self.save = Save()
+        self._notebook = notebook
+        self._model = model
+        self._model_keys = {**model_keys, "image_size": model.image_size}
+        self._overwrite = overwrite
+        self._adviser = Adviser(model.head, collection)
+        # In this order, the images that have been embedded so far are always a fair sample.
+        self._shuffled = [collection.ids[row] for row in np.random.default_rng(0).permutation(len(collection.ids))]
+        self._on_screen: dict[str, str] = {}
+        self._lock = threading.RLock()
+        self._has_work = threading.Event()
+        self._is_stopping = False
+
+    @property
+    def answers(self) -> Answers:
+        return self._notebook.answers
+
+    def upcoming(self) -> dict[str, str]:
+        """Return the reasons for the next two images, by id. The first stays first until it has been answered."""
+        with self._lock:
+            at_random = ((image_id, AT_RANDOM) for image_id in self._shuffled)
+            queue = chain(self._on_screen.items(), self.outlook.reasons.items(), at_random)
+            reasons: dict[str, str] = {}
+            for image_id, reason in queue:
+                if self.answers.of(image_id) is None and image_id not in self.faults:
+                    reasons.setdefault(image_id, reason)
+                if len(reasons) == 2:
+                    break
+            if not reasons.keys() & self._on_screen.keys():
+                self._on_screen = dict(islice(reasons.items(), 1))
+            return reasons
+
+    def answer(self, image_id: str, answer: Answer, was: Answer) -> None:
+        with self.changing() as notebook:
+            notebook.answer(image_id, answer, was)
+            if answer is None:
+                self._on_screen = {image_id: TAKEN_BACK}
+            self.upcoming()  # So that the next advice knows which image is on screen.
+
+    @contextmanager
+    def changing(self) -> Iterator[Notebook]:
+        """Lend the notebook to one thread, and renew the advice afterwards."""
+        with self._lock:
+            try:
+                yield self._notebook
+            finally:
+                self._has_work.set()
+
+    def pass_over(self, faults: Mapping[str, str]) -> None:
+        with self._lock:
+            self.faults = self.faults | dict(faults)
+
+    def ask_to_save(self) -> None:
+        with self.changing() as notebook:
+            notebook.take_in_edits()
+            if len(set(self._usable_table(self.answers).labels.values())) < 2:
+                raise UserError("Label images of at least two classes first.")
+            if self.save.stage != "working":
+                self.save = Save("waiting", "It will be saved as soon as every image has been read.")
+
+    def stop(self) -> None:
+        """Make `work` return."""
+        self._is_stopping = True
+        self._has_work.set()
+
+    def work(self) -> None:
+        """Embed the images, labelled ones first, and then keep the advice up to date and save when asked."""
+        labels = self.answers.labels
+        ids = sorted(self._shuffled, key=lambda image_id: image_id not in labels)
+        with closing(self._model.embed(ids)) as chunks:
+            for chunk in chunks:
+                self._adviser.add(chunk)
+                self.pass_over(chunk.faults)
+                has_grown = len(self._adviser.ids) >= GROWTH * len(self.outlook.positions)
+                if has_grown or self.outlook.answers is not self.answers:
+                    self._advise()
+                self.n_examined += len(chunk.ids) + len(chunk.faults)
+                if self._is_stopping:
+                    return
+
+        while not self._is_stopping:
+            self._has_work.clear()
+            self._advise()
+            if self.save.stage == "waiting":
+                self._save()
+            if not self._is_stopping:
+                self._has_work.wait()
+
+    def _advise(self) -> None:
+        with self._lock:
+            answers = self.answers
+            on_screen = next(iter(self._on_screen), None)
+        self.outlook = self._adviser.outlook(answers, on_screen)
+
+    def _usable_table(self, answers: Answers) -> LabelTable:
+        table = self._notebook.table_of(answers)
+        usable = [image_id for image_id in self.collection.ids if image_id in table.labels]
+        usable = [image_id for image_id in usable if image_id not in self.faults]
+        patients = {image_id: table.patients[image_id] for image_id in usable if image_id in table.patients}
+        return LabelTable({image_id: table.labels[image_id] for image_id in usable}, patients)
+
+    def _save(self) -> None:
+        answers = self.answers
+        self.save = Save("working", "Saving the classifier and its predictions…")
+        try:
+            self._fit_and_predict(self._usable_table(answers))
+        except UserError as error:
+            self.save = Save("failed", f"Not saved. {error}")
+        except OSError as error:
+            self.save = Save("failed", f"Not saved. {describe_failure(error)}")
+        else:
+            self.save = Save("done", f"Saved classifier.pt and predictions.csv in {self.folder}.", answers)
+
+    def _fit_and_predict(self, table: LabelTable) -> None:
+        """Run both commands on a copy of the labels, so that labelling can go on, and switch to their files at once."""
+        images = self.collection.folder
+        shared_keys = {key: value for key, value in self._model_keys.items() if key.startswith(("plugins", "trainer"))}
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            replacing_with_record(self.folder, earlier_save, self._overwrite, SAVE_REMEDY) as staged,
+        ):
+            labels_file = Path(scratch, "labels.csv")
+            labels_file.write_bytes(table.to_csv())
+            fit(data={"name": "table", "file": labels_file, "root": images}, out=staged, **self._model_keys)
+            predict(staged, images, out=staged, **shared_keys)
+
+
+@contextmanager
+def open_sitting(
+    images: str | Path,
+    *,
+    out: str | Path = "labelled",
+    patients: str | None = None,
+    overwrite: bool = False,
+    **keys: Any,
+) -> Iterator[Sitting]:
+    """Start or carry on labelling a folder, and hold `out` against other commands. The keys are `medfsl label`'s."""
+    require_flag("overwrite", overwrite)
+    request = request_for_collection("label", keys, LABEL_KEYS)
+    folder = Path(str(out)).expanduser()
+    with claimed(folder):
+        require_replaceable(folder, SAVED_FILES, earlier_save(folder).replaceable, overwrite, SAVE_REMEDY)
+        patient_source = patients or read_progress(folder).get("patients", "auto")
+        collection = Collection.of(Path(str(images)).expanduser(), patient_source)
+        announce(collection.catalog.warnings)
+        notebook = Notebook(folder, collection, patient_source)
+        yield Sitting(collection, notebook, CollectionModel(request, collection), folder, keys, overwrite)

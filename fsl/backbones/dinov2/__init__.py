@@ -1,0 +1,1 @@
+"""The ways of pooling DINOv2's tokens into features."""

@@ -1,0 +1,1 @@
+"""Quicker or leaner arithmetic that gives a network's own results."""

@@ -1,0 +1,1 @@
+"""One file for each command, whose function is the command in Python too."""

@@ -1,0 +1,155 @@
+"""`check`: listing what is wrong with a data set, and showing what the model will see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Unpack
+
+import pandas as pd
+
+from fsl.audit.capacity import capacity, class_table
+from fsl.audit.findings import Finding, audit
+from fsl.audit.sheets import TILE, Strip, class_strips, write_sheet
+from fsl.audit.shortcuts import find_shortcuts
+from fsl.commands.run_keys import RunKeys
+from fsl.config.keys import plain_keys
+from fsl.config.request import Request
+from fsl.config.settings import Settings
+from fsl.data.catalog import Catalog
+from fsl.data.decoded import has_small_images
+from fsl.data.tables.extra_columns import named_columns
+from fsl.episodes.splits import partition
+from fsl.images.resize import Resize
+from fsl.notes import Note
+from fsl.storage.claiming import claimed
+from fsl.storage.ownership import earlier_check, require_replaceable
+from fsl.storage.records import replacing_with_record
+from fsl.storage.spreadsheets import write_csv
+
+FINDINGS = "findings.csv"
+CONTACT_SHEET = "contact_sheet.png"
+DUPLICATES = "duplicates.png"
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """What `check` found.
+
+    Attributes:
+        findings: Each has a `kind`, a `detail`, and `spoils`, which says whether it would spoil a result.
+        warnings: The `Note`s that a run on this data would print.
+        classes: One row for each class, with its images, groups and largest shot. It is None if no image can be read.
+        capacity: Sentences on the largest episodes that the data can give.
+        folder: Where the findings and the sheets of pictures are.
+        files: Their names.
+    """
+
+    findings: list[Finding]
+    warnings: list[Note]
+    classes: pd.DataFrame | None
+    capacity: list[str]
+    folder: Path
+    files: list[str]
+
+    @property
+    def problems(self) -> list[Finding]:
+        """The findings that would stop a run or make its result wrong."""
+        return [finding for finding in self.findings if finding.spoils]
+
+
+def check(*, subgroups: str | Sequence[str] | None = None, **keys: Unpack[RunKeys]) -> CheckResult:
+    """Read every image of a data set, and list its faults, duplicates, leaks and shortcuts. This is `medfsl check`.
+
+    Args:
+        subgroups: Columns of the data's table to look for shortcuts in, along with any `data.extra_columns`.
+        **keys: The keys of `evaluate`. `out` is the folder for the findings, by default `runs/check-<data>`.
+
+    Example:
+        >>> result = fsl.check(data={"name": "folder", "root": "photos"})
+        >>> for problem in result.problems:
+        ...     print(problem.kind, problem.detail)
+    """
+    request, extra_columns = Request.of(keys).without("data.extra_columns")
+    columns = {"data.extra_columns": extra_columns, **plain_keys({"subgroups": subgroups})}
+    settings = request.settings()
+    folder = settings.out or Path("runs", f"check-{settings.data.name.replace(':', '_')}")
+    with claimed(folder):
+        require_replaceable(folder, [FINDINGS, CONTACT_SHEET], earlier_check(folder).replaceable, settings.overwrite)
+        return _check(request, settings, folder, columns)
+
+
+def _check(request: Request, settings: Settings, folder: Path, columns: dict[str, list[str] | None]) -> CheckResult:
+    """`columns` has the columns to look for shortcuts in, by the key that names them."""
+    from fsl.config.building import read_data
+
+    as_read = read_data(request, settings)
+    partition(as_read, settings.protocol)  # A mistake in the class lists should not wait for the decoding.
+    named = [column for key, names in columns.items() for column in named_columns(as_read, names or [], key).columns]
+    for_large_images, for_small_images = _resizes(request, settings)
+    audited = audit(as_read, skip_missing=settings.data.kwargs.get("missing") == "skip")
+    catalog = audited.catalog
+
+    shortcuts = find_shortcuts(catalog, named) if len(catalog) else []
+    findings = [*audited.findings, *(Finding("Shortcuts", str(note), spoils=False) for note in shortcuts)]
+    findings.sort(key=lambda finding: (not finding.spoils, finding.kind))
+    classes = None
+    capacity_lines: list[str] = []
+    can_draw_episodes = False
+    resize = for_large_images
+    if len(catalog):
+        classes = class_table(catalog, settings.protocol)
+        capacity_lines, can_draw_episodes = capacity(catalog, settings.protocol)
+        if has_small_images(catalog):
+            resize = for_small_images
+    if not can_draw_episodes:
+        findings.insert(0, Finding("Too few images", "an episode needs 2 classes with 2 groups each", True))
+
+    with replacing_with_record(folder, earlier_check, settings.overwrite) as staged:
+        files = _write(staged, catalog, findings, resize)
+    return CheckResult(findings, _warnings(as_read), classes, capacity_lines, folder, files)
+
+
+def _resizes(request: Request, settings: Settings) -> tuple[Resize, Resize]:
+    """Return how the model would resize large images, and how it would resize thumbnails."""
+    from fsl.models.backbones import backbone_in, build_backbone
+
+    if "backbone" in request.objects:
+        built = build_backbone(request.objects["backbone"])
+    elif request.checkpoint:
+        built = backbone_in(request.checkpoint)
+    else:
+        built = build_backbone(settings.backbone)
+    backbone = built.backbone
+    resize = Resize(backbone.image_size, backbone.interpolation, built.scaling)
+    if settings.image_size != "auto":
+        given = replace(resize, size=settings.image_size)
+        return given, given
+    return resize, replace(resize, size=backbone.small_image_size)
+
+
+def _warnings(catalog: Catalog) -> list[Note]:
+    notes = [Note.from_text(warning) for warning in catalog.warnings]
+    if not catalog.has_groups:
+        notes.append(Note("no_groups", "The data names no patients, so this can't tell whether one is in two splits."))
+    return notes
+
+
+def _write(folder: Path, catalog: Catalog, findings: list[Finding], resize: Resize) -> list[str]:
+    """Write the findings and the sheets of pictures, and return the files' names."""
+    rows = [("problem" if finding.spoils else "note", finding.kind, finding.detail) for finding in findings]
+    write_csv(folder / FINDINGS, [("level", "kind", "detail"), *rows])
+    written = [FINDINGS]
+
+    if classes := class_strips(catalog):
+        write_sheet(
+            folder / CONTACT_SHEET, catalog, classes, resize, f"As the model sees them, at {resize.size} px.", 1
+        )
+        written.append(CONTACT_SHEET)
+
+    # A set of duplicates is known by its row in the findings file, whose first row is the header.
+    numbered = enumerate(findings, start=2)
+    if sets := [Strip(f"Row {row}: {finding.kind}", finding.images) for row, finding in numbered if finding.images]:
+        heading = f"Up to three images of each set, by its row in {FINDINGS}."
+        write_sheet(folder / DUPLICATES, catalog, sets, Resize(TILE), heading, 3)
+        written.append(DUPLICATES)
+    return written

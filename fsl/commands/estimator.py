@@ -1,0 +1,280 @@
+"""`medfsl fit` and `medfsl predict` as a scikit-learn classifier."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+from torch import nn
+
+from fsl.classifier.calibrated import Answers
+from fsl.classifier.file import load_classifier, unedited_files
+from fsl.classifier.fitted import FittedClassifier
+from fsl.classifier.operating_point import positive_class_numbers, require_operating_keys
+from fsl.classifier.unlabelled import Unlabelled
+from fsl.commands.classifier_folder import DEFAULT_COVERAGE, write_classifier
+from fsl.commands.classifier_model import frozen_model, with_classifier_defaults
+from fsl.config.request import Request
+from fsl.data.catalog import Catalog, Entry
+from fsl.data.loading import add_digests_and_groups
+from fsl.data.tables.extra_columns import require_clear_numbers, require_no_labels
+from fsl.errors import UserError, bullets, counted, require_coverage
+from fsl.heads import Head
+from fsl.images.sources import ImageLike, ListSource
+from fsl.models.hardware import find_device
+from fsl.notes import announce
+from fsl.registry import Spec
+from fsl.reports.fit_report import FitReport
+from fsl.storage.claiming import claimed
+from fsl.storage.ownership import CLASSIFIER_FILE, has_summary
+
+ExtraColumns = pd.DataFrame | Mapping[str, Sequence[Any]]
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    """A few-shot image classifier with calibrated probabilities, which keeps scikit-learn's conventions.
+
+    In its methods, `X` is a sequence of images: paths, PIL images, or arrays [H, W] or [H, W, 3].
+
+    Args:
+        model: The head, as `evaluate` takes it. The default is `auto`.
+        backbone: The frozen network, as `evaluate` takes it. The default is the model's.
+        checkpoint: A model that you trained, in place of those two.
+        image_size: The side, in pixels, that images are resized to. `auto` is the backbone's.
+        keep_examples: Whether a saved classifier holds a small copy and the name of each labelled image.
+        accelerator: `auto`, `cpu`, `gpu`, `cuda` or `mps`.
+        quality: `fast`, `default` or `best`, which trade time against accuracy for `auto`. None is the backbone's own.
+        positive: The classes that count as positive, for `decide`.
+        sensitivity: The share of those that `decide` should find, by default 0.9.
+
+    Attributes:
+        classes_: The labels, in the order of the probabilities.
+        balanced_accuracy_: The mean of the classes' sensitivities, which is the figure to quote when the classes are
+            unequal in size. `float()` of it gives the fraction, and its 95% interval runs from `low` to `high`. It is
+            NaN if some class has only one patient.
+        accuracy_: How often it was right on patients who were held out in turn: `right` of `images`, from `patients`,
+            with a 95% interval from `low` to `high`.
+        sensitivities_: The same for each class, by its label.
+        warnings_: `Note`s on what those figures can't be trusted for.
+        unlabelled_images_: How many unlabelled images it learned from.
+        balanced_accuracy_without_unlabelled_: If there were any, the figure from the labelled images alone.
+        balanced_accuracy_by_evidence_: With `extra_columns`, the figure from the `image`, the `facts` and `both`.
+        operating_point_: With `positive`, the `threshold`, and its held-out `sensitivity` and `specificity`.
+
+    Example:
+        >>> classifier = fsl.Classifier().fit(paths, labels, groups=patients)
+        >>> classifier.predict_proba(["new/1.jpg", "new/2.jpg"])
+        >>> classifier.save("classifier")
+    """
+
+    def __init__(
+        self,
+        model: str | Spec | Mapping[str, Any] | Head | None = None,
+        backbone: str | Path | Spec | Mapping[str, Any] | nn.Module | None = None,
+        checkpoint: str | Path | None = None,
+        image_size: int | str = "auto",
+        keep_examples: bool = False,
+        accelerator: str = "auto",
+        quality: str | None = None,
+        positive: Sequence[Any] | int | None = None,
+        sensitivity: float | None = None,
+    ) -> None:
+        self.model = model
+        self.backbone = backbone
+        self.checkpoint = checkpoint
+        self.image_size = image_size
+        self.keep_examples = keep_examples
+        self.accelerator = accelerator
+        self.quality = quality
+        self.positive = positive
+        self.sensitivity = sensitivity
+
+    def fit(
+        self,
+        X: Iterable[ImageLike],
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        unlabelled: str | Path | Iterable[ImageLike] | None = None,
+        unlabelled_groups: ArrayLike | None = None,
+        extra_columns: ExtraColumns | None = None,
+    ) -> Self:
+        """Learn from images `X` and their labels `y`. `groups` names each image's patient.
+
+        `unlabelled` is a folder, or a sequence of images, of the same kind but with no labels, to learn from too. For
+        a sequence, `unlabelled_groups` names each one's patient, so that none helps to score its own patient.
+
+        `extra_columns` holds facts to use beside the images, such as age: a DataFrame with a row for each image, or a
+        dictionary of columns. The methods that classify then need the same columns.
+        """
+        positive = [self.positive] if isinstance(self.positive, str | int | np.generic) else self.positive
+        require_operating_keys(positive, self.sensitivity, prevalence=None)
+        keys = {key: getattr(self, key) for key in ("model", "backbone", "checkpoint", "image_size", "quality")}
+        request, settings = with_classifier_defaults(Request.of(keys), has_unlabelled=unlabelled is not None)
+        device = find_device(self.accelerator)
+        unlabelled_images = _unlabelled_images(unlabelled, unlabelled_groups)
+
+        source = ListSource.of(X)
+        labels = _one_for_each_image(source, y, "y")
+        patients = [""] * len(labels) if groups is None else _one_for_each_image(source, groups, "groups")
+        entries = map(Entry, source.images, labels, map(str, patients))
+        catalog = add_digests_and_groups(Catalog.of(source, entries))
+        cells = _cells(source, extra_columns)
+        require_no_labels(cells, labels)
+        require_clear_numbers(cells)
+        if positive is not None:
+            positive_class_numbers(catalog.class_names, positive)
+
+        model = frozen_model(request, settings, catalog)
+        fitted = FittedClassifier.fit(model, catalog, device, self.keep_examples, unlabelled=unlabelled_images)
+        self._adopt(fitted.with_facts(cells).with_operating_point(positive, self.sensitivity))
+        announce(self._fitted.cautions(DEFAULT_COVERAGE))
+        return self
+
+    def predict(self, X: Iterable[ImageLike], *, extra_columns: ExtraColumns | None = None) -> NDArray[Any]:
+        """Return the likeliest label of each of Q images, [Q]."""
+        likeliest = self.predict_proba(X, extra_columns=extra_columns).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def predict_proba(
+        self, X: Iterable[ImageLike], *, extra_columns: ExtraColumns | None = None
+    ) -> NDArray[np.float64]:
+        """Return probabilities [Q, C], in the order of `classes_`. They take the classes to be equally common."""
+        return self._answers(X, DEFAULT_COVERAGE, extra_columns).probabilities
+
+    def decide(self, X: Iterable[ImageLike], *, extra_columns: ExtraColumns | None = None) -> NDArray[np.bool_]:
+        """Return which of Q images are called positive, [Q], at the threshold that was set for `sensitivity`."""
+        check_is_fitted(self)
+        if self.operating_point_ is None:
+            raise UserError("This classifier has no threshold. Fit it with positive=, the classes to find.")
+        return self.operating_point_.is_positive(self.predict_proba(X, extra_columns=extra_columns))
+
+    def predict_details(
+        self, X: Iterable[ImageLike], coverage: float = DEFAULT_COVERAGE, *, extra_columns: ExtraColumns | None = None
+    ) -> Answers:
+        """Return `probabilities` [Q, C], the conformal sets as `plausible` [Q, C], and the flag as `unfamiliar` [Q].
+
+        `coverage` is how often an image's plausible labels should include the true one. The classes in
+        `not_ruled_out(coverage)` remain possible for every image, whatever `plausible` says.
+        """
+        check_is_fitted(self)
+        announce(self._fitted.cautions(require_coverage(coverage)))
+        return self._answers(X, coverage, extra_columns)
+
+    def not_ruled_out(self, coverage: float = DEFAULT_COVERAGE) -> list[Any]:
+        """Return the labels that have too few patients for `coverage`, and so can't be ruled out for any image."""
+        check_is_fitted(self)
+        return self._fitted.not_ruled_out(require_coverage(coverage))
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
+        """Write what `load` and `medfsl predict` read.
+
+        It replaces a medfsl classifier that is already there, and that one's summary and report. A summary that you
+        have edited, or a `classifier.pt` that isn't medfsl's, is replaced only with `overwrite`.
+        """
+        check_is_fitted(self)
+        folder = Path(folder).expanduser()
+        with claimed(folder):
+            ours = unedited_files(folder)
+            # What describes the old classifier must not stay beside the new one.
+            if CLASSIFIER_FILE in ours and has_summary(folder):
+                report = FitReport.of(self._fitted, DEFAULT_COVERAGE)
+                write_classifier(self._fitted, folder, overwrite, ours, report)
+            else:
+                write_classifier(self._fitted, folder, overwrite, ours)
+
+    @classmethod
+    def load(cls, folder: str | Path, accelerator: str = "auto") -> Self:
+        """Open a classifier that `save` or `medfsl fit` wrote. This needs no network, and runs no stored code."""
+        fitted = load_classifier(Path(folder).expanduser())
+        model = fitted.model
+        backbone = model.backbone_spec.to_config()
+        backbone.pop("architecture", None)
+        loaded = cls(
+            model=model.head_spec.to_config(),
+            backbone=backbone,
+            image_size=model.image_size,
+            keep_examples=bool(fitted.examples),
+            accelerator=accelerator,
+        )
+        if (point := fitted.operating_point) is not None:
+            loaded.positive = [fitted.classes[label] for label in point.positive]
+            loaded.sensitivity = point.target
+        loaded._adopt(fitted)
+        return loaded
+
+    def _adopt(self, fitted: FittedClassifier) -> None:
+        self._fitted = fitted
+        self.classes_ = np.array(fitted.classes)
+        self.balanced_accuracy_ = fitted.balanced_accuracy()
+        self.accuracy_ = fitted.accuracy()
+        self.sensitivities_ = dict(zip(fitted.classes, fitted.sensitivities(), strict=True))
+        self.warnings_ = [*fitted.unlabelled_notes, *fitted.cautions(DEFAULT_COVERAGE)]
+        self.unlabelled_images_ = fitted.calibrated.unlabelled_images
+        self.balanced_accuracy_without_unlabelled_ = fitted.balanced_accuracy_without_unlabelled()
+        self.balanced_accuracy_by_evidence_ = fitted.balanced_accuracy_by_evidence()
+        self.operating_point_ = fitted.operating_point
+
+    def _answers(self, images: Iterable[ImageLike], coverage: float, extra_columns: ExtraColumns | None) -> Answers:
+        check_is_fitted(self)
+        source = ListSource.of(images)
+        device = find_device(self.accelerator)
+        facts = self._fitted.facts_in(_cells(source, extra_columns), remedy="Give them as extra_columns=.")
+        predictions = self._fitted.predict(source, list(source.images), device, coverage, use_cache=False, facts=facts)
+        if predictions.faults:
+            faults = [f"{name}: {fault}" for name, fault in predictions.faults.items()]
+            raise UserError(f"Can't read {counted(len(faults), 'image')}. Replace or remove each:{bullets(faults)}")
+        return predictions.answers
+
+
+def _unlabelled_images(images: str | Path | Iterable[ImageLike] | None, groups: ArrayLike | None) -> Unlabelled | None:
+    if images is None or isinstance(images, str | Path):
+        if groups is not None:
+            raise UserError("unlabelled_groups goes with a list of images. In a folder, subfolders name the patients.")
+        return None if images is None else Unlabelled.in_folder(images)
+    source = ListSource.of(images, "unlabelled")
+    if groups is None or not source.images:
+        return Unlabelled.in_list(source, None)
+    patients = _one_for_each_image(source, groups, "unlabelled_groups", "unlabelled")
+    return Unlabelled.in_list(source, [str(patient) for patient in patients])
+
+
+def _cells(source: ListSource, extra_columns: ExtraColumns | None) -> pd.DataFrame:
+    """Return the columns as the text that a table would hold, indexed by the images' ids."""
+    cells = pd.DataFrame(index=pd.Index(list(source.images), dtype=object))
+    if extra_columns is None:
+        return cells
+    if not isinstance(extra_columns, pd.DataFrame | Mapping):
+        raise UserError('extra_columns must be a DataFrame, or a dictionary of columns such as {"age": [61, 47]}.')
+    for name, values in extra_columns.items():
+        if np.ndim(values) != 1 or len(values) != len(cells):
+            raise UserError(f"extra_columns needs one value of {name} for each of {counted(len(cells), 'image')}.")
+        cells[str(name)] = [_as_cell(value) for value in values]
+    return cells
+
+
+def _as_cell(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    if isinstance(value, float | np.floating):
+        return np.format_float_positional(value, trim="-")
+    return str(value).strip()
+
+
+def _one_for_each_image(source: ListSource, values: ArrayLike, name: str, images_name: str = "X") -> list[Any]:
+    """Return `values` as a list of Python's own strings or numbers. The names are the arguments', for messages."""
+    if pd.isna(np.asarray(values, dtype=object)).any():
+        raise UserError(f"{name} has missing values. Fill them in, or leave those images out.")
+    listed = [value.item() if isinstance(value, np.generic) else value for value in column_or_1d(values).tolist()]
+    if not listed or len(listed) != len(source.images):
+        images = counted(len(source.images), "image")
+        raise UserError(f"{images_name} has {images} and {name} has {len(listed)}. Give one for each.")
+    is_all_text = all(isinstance(value, str) for value in listed)
+    is_all_numbers = all(isinstance(value, int | float) for value in listed)
+    if not is_all_text and not is_all_numbers:
+        raise UserError(f"{name} must be all text or all numbers. Convert it with str.")
+    return listed

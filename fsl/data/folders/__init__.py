@@ -1,0 +1,1 @@
+"""Folders of images, and the other files that lie among them."""

@@ -1,0 +1,168 @@
+"""Working out which columns of a user's table hold the images, labels, patients, lesions and splits."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fsl.data.name_lists import is_bracketed, join_names, split_names
+from fsl.data.tables import label_studio
+from fsl.data.tables import one_hot as marks
+from fsl.data.tables.reading import MissingColumns, Table, open_table
+from fsl.errors import UserError
+from fsl.notes import Note
+
+DEFAULT_LABEL_COLUMN = "label"
+PATIENT_COLUMNS = ("patient", "patient_id", "patientid")
+LESION_COLUMNS = ("lesion_id",)
+# What `auto` looks for, in order. A patient comes first, because `group` is often the arm of a study.
+USUAL_COLUMNS = {"group": (*PATIENT_COLUMNS, "group", *LESION_COLUMNS), "split": ("split",)}
+NO_COLUMN = ("none", "null")
+HINT = " Name yours with data.image_column=, data.label_column=, data.group_column= or data.split_column=."
+
+
+@dataclass
+class Columns:
+    """The columns in use, as the header spells them. A role that no column fills is None.
+
+    Attributes:
+        image: The column of file names.
+        labels: The one column of labels, or else one column of marks for each class.
+        group: The column that groups the images.
+        split: The column of splits.
+        lesion: The column of lesion ids, whether or not it groups the images.
+        patient: The column that says whose lesion it is, since some tables number each patient's lesions from 1.
+        notes: What was chosen on the user's behalf.
+    """
+
+    image: str
+    labels: list[str]
+    group: str | None = None
+    split: str | None = None
+    lesion: str | None = None
+    patient: str | None = None
+    notes: list[Note] = field(default_factory=list)
+
+    @property
+    def has_marks(self) -> bool:
+        return len(self.labels) > 1
+
+    @property
+    def groups_by_lesion(self) -> bool:
+        return self.lesion is not None and self.group == self.lesion
+
+    @property
+    def names(self) -> list[str]:
+        roles = (self.image, *self.labels, self.group, self.split, self.lesion, self.patient)
+        return [name for name in roles if name is not None]
+
+
+def open_with_columns(
+    path: Path, sheet: str | None, image: str, label: str | Sequence[str], group: str, split: str
+) -> tuple[Table, Columns]:
+    """Read a table and find its columns. The arguments are the keys of `data=table`."""
+    named = [column for column in (group, split) if column not in ("auto", *NO_COLUMN)]
+    table, labels = _open_with_labels(path, sheet, [image, *named], label)
+    _require_rows(table, path)
+
+    columns = Columns(table.spelling(image), labels)
+    if columns.has_marks:
+        columns.notes.append(Note("class_columns", f"Reading one column for each class, from {', '.join(labels)}."))
+    elif label == DEFAULT_LABEL_COLUMN and not table.has(DEFAULT_LABEL_COLUMN):
+        columns.notes.append(Note("column_chosen", f"Using the column {labels[0]} as the label."))
+
+    _find_groups_and_splits(columns, table, group, split)
+    return table, columns
+
+
+def open_without_labels(path: Path, sheet: str | None, image: str, group: str, split: str) -> tuple[Table, Columns]:
+    """Do the same for a table of images that are still to be classified."""
+    named = [column for column in (group, split) if column not in ("auto", *NO_COLUMN)]
+    table = open_table(path, [image, *named], sheet, HINT)
+    _require_rows(table, path)
+    columns = Columns(table.spelling(image), labels=[])
+    _find_groups_and_splits(columns, table, group, split)
+    return table, columns
+
+
+def _require_rows(table: Table, path: Path) -> None:
+    if not table.body:
+        raise UserError(f"{path} has no rows below its header. Add one for each image.")
+
+
+def _find_groups_and_splits(columns: Columns, table: Table, group: str, split: str) -> None:
+    unused = [name for name in table.names if name != columns.image and name not in columns.labels]
+    columns.group = _column_for("group", group, table, unused, columns.notes)
+    columns.split = _column_for("split", split, table, unused, columns.notes)
+    _find_lesions(columns, table, unused)
+
+
+def _open_with_labels(
+    path: Path, sheet: str | None, others: list[str], label: str | Sequence[str]
+) -> tuple[Table, list[str]]:
+    """Return the table and the columns that hold its labels. `others` are the further columns that it must have."""
+    names = [label] if isinstance(label, str) else [str(name) for name in label]
+    if not names:
+        raise UserError("data.label_column lists no column. Name one, or one for each class, as in [benign,malignant].")
+    try:
+        table = open_table(path, [others[0], *names, *others[1:]], sheet, HINT)
+    except MissingColumns as error:
+        # Brackets make a list only if no column has that very name.
+        if isinstance(label, str) and is_bracketed(label):
+            return _open_with_labels(path, sheet, others, split_names(label))
+        if label == DEFAULT_LABEL_COLUMN and error.absent == [label]:
+            table = open_table(path, others, sheet, HINT)
+            return table, _labels_found_unasked(table, others, error)
+        raise
+    return table, list(dict.fromkeys(table.spelling(name) for name in names))
+
+
+def _labels_found_unasked(table: Table, others: list[str], error: MissingColumns) -> list[str]:
+    """Return the columns of labels in a table that has none named `label`, or raise `error` if there is any doubt."""
+    if table.has(label_studio.OWN_COLUMN) and table.has(label_studio.LABEL_COLUMN):
+        return [table.spelling(label_studio.LABEL_COLUMN)]
+
+    known = _present(table, [*others, *USUAL_COLUMNS["group"], *USUAL_COLUMNS["split"]])
+    candidates = [name for name in table.names if name not in known]
+    rows = table.rows(candidates)
+    if marks.are_surely_classes(rows, candidates):
+        return candidates
+    with_marks = marks.columns_of_marks(rows, candidates)
+    if len(with_marks) > 1:
+        example = shlex.quote(f"data.label_column={join_names(with_marks)}")
+        raise UserError(f"{error} If each class has a column, list those columns, as in {example}.") from None
+    raise error
+
+
+def _column_for(role: str, asked_for: str, table: Table, unused: list[str], notes: list[Note]) -> str | None:
+    """Return the column that fills the role `group` or `split`. A choice that `auto` makes is added to `notes`."""
+    if asked_for in NO_COLUMN:
+        return None
+    if asked_for != "auto":
+        return table.spelling(asked_for)
+    candidates = [name for name in _present(table, USUAL_COLUMNS[role]) if name in unused]
+    if not candidates:
+        return None
+    chosen, *passed_over = candidates
+    message = f"Using the column {chosen} as the {role}; data.{role}_column=none would not."
+    if passed_over:
+        others = " or ".join(passed_over)
+        message = f"Using the column {chosen} as the {role}, and not {others}; data.{role}_column= picks another."
+    notes.append(Note("column_chosen", message))
+    return chosen
+
+
+def _find_lesions(columns: Columns, table: Table, unused: list[str]) -> None:
+    lesions = [name for name in _present(table, LESION_COLUMNS) if name in unused]
+    patients = [name for name in _present(table, PATIENT_COLUMNS) if name in unused]
+    if columns.group and "lesion" in columns.group.lower():
+        lesions.insert(0, columns.group)
+    elif columns.group:
+        patients.append(columns.group)
+    if lesions:
+        columns.lesion = lesions[0]
+        columns.patient = patients[0] if patients else None
+
+
+def _present(table: Table, names: Sequence[str]) -> list[str]:
+    return [table.spelling(name) for name in names if table.has(name)]

@@ -1,0 +1,169 @@
+"""Turning the file names in a table into image ids."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from fsl.data.folders.search import id_prefix, walk
+from fsl.data.tables import label_studio
+from fsl.images.decoding import has_image_suffix
+
+ABSOLUTE_PATH = re.compile(r"/|[A-Za-z]:/")
+URL = re.compile(r"[a-z][a-z0-9]+://(?P<path>[^?]*).*", re.IGNORECASE)
+LEADING_DOTS = re.compile(r"^(\.\.?/)+")
+
+
+class Match(NamedTuple):
+    """The files that a name may mean.
+
+    Attributes:
+        ids: Their ids, in sorted order.
+        left_off: The leading folders of a path from another machine, which had to be left off to find them.
+    """
+
+    ids: list[str]
+    left_off: str = ""
+
+
+class ImageFinder:
+    """Finds files below `folders`, which lie in `root`.
+
+    A name may have backslashes, quotation marks, another letter case or no extension. It may leave out leading
+    folders, or start with the root's own. It may be an absolute path or a URL from the machine where the table was
+    made, or the address that Label Studio gave the image. Nothing is ever fetched.
+
+    Attributes:
+        root: The folder that the ids are relative to.
+        images: The ids of all the files that have an image's extension.
+    """
+
+    def __init__(self, root: Path, *folders: Path) -> None:
+        self.root = root
+        self._path_in_folder: dict[str, str] = {}
+        for folder in folders:
+            prefix = id_prefix(root, folder)
+            for path in walk(folder):
+                self._path_in_folder[prefix + path] = path
+        self.images = [image_id for image_id in self._path_in_folder if has_image_suffix(image_id)]
+
+    def matches(self, name: str) -> list[str]:
+        """Return the ids that `name` may mean. An exact spelling rules out the others."""
+        return self.match(name).ids
+
+    def match(self, name: str) -> Match:
+        """Look for the name as it is written, and then in each of the other ways that it can be read."""
+        for path in self._readings(name):
+            match = self._match_path(path)
+            if match.ids:
+                return match
+        return Match(self._uploads(name))
+
+    def is_in_a_subfolder(self, image_id: str) -> bool:
+        return "/" in self._path_in_folder[image_id]
+
+    def is_named_like_the_root(self, folder: str) -> bool:
+        last_name = _fold(folder).rpartition("/")[2]
+        return f"{last_name}/" in self._ways_into_root
+
+    def _readings(self, name: str) -> Iterator[str]:
+        """Yield the paths that a cell may stand for, the most literal first."""
+        name = name.replace("\\", "/")
+        yield name.removeprefix("./")
+
+        name = name.strip("\"'")  # "Copy as path" on Windows adds quotation marks.
+        yield name.removeprefix("./")
+        local_path = label_studio.local_path(name)
+        url = URL.fullmatch(name)
+        if local_path is not None:
+            # The path starts at Label Studio's own root, which may be below ours or above it.
+            yield local_path
+            yield f"/{local_path}"
+        elif url:
+            yield f"/{unquote(url['path'])}"
+
+        relative = LEADING_DOTS.sub("", name)
+        for way_in in self._ways_into_root:
+            if _fold(relative).startswith(way_in):
+                yield relative.split("/", way_in.count("/"))[-1]
+
+    def _match_path(self, path: str) -> Match:
+        folded = _fold(path)
+        if folded in self._ids_by_path:
+            return Match(self._best(path, self._ids_by_path[folded]))
+        if ABSOLUTE_PATH.match(path):
+            for ending in _endings(folded):
+                if ending in self._ids_by_path:
+                    return Match(sorted(self._ids_by_path[ending]), left_off=folded.removesuffix(f"/{ending}"))
+        return Match(sorted(self._ids_by_ending.get(folded, [])))
+
+    def _best(self, path: str, candidates: list[str]) -> list[str]:
+        exact = [image_id for image_id in candidates if path in _spellings(self._path_in_folder[image_id])]
+        return sorted(exact or candidates)
+
+    def _uploads(self, name: str) -> list[str]:
+        """Find a file that was uploaded to Label Studio, which keeps its name but not its folder."""
+        stored = label_studio.uploaded_name(name)
+        if stored is None:
+            return []
+        for spelling in (stored, label_studio.without_random_prefix(stored)):
+            ids = self._ids_by_uploaded_name.get(label_studio.as_uploaded(_fold(spelling)))
+            if ids:
+                return sorted(ids)
+        return []
+
+    @cached_property
+    def _ways_into_root(self) -> list[str]:
+        """The paths by which a folder above the root leads into it, such as `photos/` and `study/photos/`."""
+        ways = []
+        for path in (os.path.normpath(self.root), os.path.realpath(self.root)):
+            ways += [f"{ending}/" for ending in _endings(_fold(Path(path).as_posix()))]
+        return ways
+
+    @cached_property
+    def _ids_by_uploaded_name(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for image_id in self._path_in_folder:
+            file_name = image_id.rpartition("/")[2]
+            index[label_studio.as_uploaded(_fold(file_name))].append(image_id)
+        return index
+
+    @cached_property
+    def _ids_by_path(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for image_id, path in self._path_in_folder.items():
+            for spelling in _spellings(_fold(path)):
+                index[spelling].append(image_id)
+        return index
+
+    @cached_property
+    def _ids_by_ending(self) -> dict[str, list[str]]:
+        index: dict[str, list[str]] = defaultdict(list)
+        for path, ids in self._ids_by_path.items():
+            for ending in _endings(path):
+                index[ending].extend(ids)
+        return index
+
+
+def _spellings(path: str) -> list[str]:
+    """List the ways to name a file: an image may also go without its extension."""
+    if not has_image_suffix(path):
+        return [path]
+    without_extension = path.rpartition(".")[0]
+    return [path, without_extension]
+
+
+def _endings(path: str) -> list[str]:
+    """List the path without its first folder, without its first two, and so on."""
+    parts = path.split("/")
+    return ["/".join(parts[start:]) for start in range(1, len(parts))]
+
+
+def _fold(name: str) -> str:
+    """Remove differences of letter case, and join accents to their letters, which macOS stores apart."""
+    return unicodedata.normalize("NFC", name).casefold()

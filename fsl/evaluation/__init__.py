@@ -1,1 +1,0 @@
-"""Metrics, intervals and result files, all computed from stored scores."""

@@ -1,0 +1,122 @@
+"""Single-frame DICOM files, as a viewer would show them. pydicom is imported only when one is met."""
+
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from fsl.images.formats.dicom_bit_depth import as_first_shown
+from fsl.images.formats.dicom_damage import (
+    INCOMPLETE,
+    read_image,
+    require_whole_frame,
+    should_have_pixels,
+    storage_class,
+)
+from fsl.images.formats.dicom_display import as_shown
+from fsl.images.formats.dicom_tags import first_number
+from fsl.images.levels import FIRST_RELEASE_SCALING, UnreadableImage, require_single_picture
+
+SUFFIXES = (".dcm", ".dicom", ".ima")
+PREAMBLE_BYTES = 128
+PREFIX = b"DICM"
+
+
+def is_dicom(path: Path) -> bool:
+    """Tell a DICOM file by its extension or by its content, because scanners often write no extension."""
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    with path.open("rb") as file:
+        start = file.read(PREAMBLE_BYTES + len(PREFIX))
+    return start[PREAMBLE_BYTES:] == PREFIX
+
+
+def has_no_pixels(path: Path) -> bool:
+    """Tell a report, a presentation state or the like. A damaged file is none, so that decoding reports it."""
+    from pydicom import dcmread
+
+    if path.name.upper() == "DICOMDIR":
+        return True
+    tags = ["SOPClassUID", "SOPInstanceUID", "Rows"]
+    try:
+        dataset = dcmread(path, specific_tags=tags, stop_before_pixels=True, force=True)
+        return bool(storage_class(dataset)) and not should_have_pixels(dataset)
+    except Exception:  # pydicom raises many kinds of error on a damaged file.
+        return False
+
+
+def patient_id(path: Path) -> str:
+    """Return the file's patient id, or "" if it has none. A damaged file is reported later, when it is decoded."""
+    from pydicom import dcmread
+
+    try:
+        dataset = dcmread(path, specific_tags=["PatientID"], stop_before_pixels=True, force=True)
+        return str(dataset.get("PatientID") or "")
+    except Exception:  # pydicom raises many kinds of error on a damaged file.
+        return ""
+
+
+def open_dicom(path: Path, scaling: str) -> Image.Image:
+    """Decode a DICOM file to an 8-bit RGB picture."""
+    try:
+        dataset = read_image(path)
+        frames = int(first_number(dataset, "NumberOfFrames") or 1)
+        require_single_picture(dataset.Columns, dataset.Rows, frames)
+        pixels = _as_bytes(_stored_values(dataset), dataset, scaling)
+        return Image.fromarray(pixels).convert("RGB")
+    except UnreadableImage:
+        raise
+    except Exception as error:
+        cause = " ".join(str(error).split())
+        raise UnreadableImage(f"DICOM that can't be decoded ({cause})") from None
+
+
+def _stored_values(dataset: Any) -> NDArray[Any]:
+    """Return the pixels, of shape [H, W] or [H, W, 3]. Colours come as RGB."""
+    from pydicom import uid
+
+    if not dataset.file_meta.get("TransferSyntaxUID"):  # A file with no header is in the standard's default encoding.
+        dataset.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+    if dataset.SamplesPerPixel > 1 and dataset.get("PlanarConfiguration") is None:
+        dataset.PlanarConfiguration = 0
+    dataset.add_new("NumberOfFrames", "IS", 1)  # pydicom trips over an empty or odd count.
+
+    require_whole_frame(dataset)
+    stored = _decompress(dataset)
+    # The pixel data may hold more frames than the header admits.
+    values_per_frame = dataset.Rows * dataset.Columns * dataset.SamplesPerPixel
+    require_single_picture(dataset.Columns, dataset.Rows, frames=stored.size // values_per_frame)
+    return stored
+
+
+def _decompress(dataset: Any) -> NDArray[Any]:
+    """Use Pillow where it can do the job. pydicom would prefer GDCM, which copes worse with damage."""
+    from pydicom import uid
+    from pydicom.pixels import pixel_array
+
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if syntax == uid.JPEGBaseline8Bit:
+        return pixel_array(dataset, decoding_plugin="pillow")
+    if syntax in (uid.JPEG2000Lossless, uid.JPEG2000):
+        with suppress(RuntimeError):
+            return pixel_array(dataset, decoding_plugin="pillow")
+    try:
+        return pixel_array(dataset)
+    except RuntimeError as error:
+        # RLE has no marker at its end, so only decoding shows that it is short.
+        if syntax == uid.RLELossless and "expected amount" in str(error):
+            raise UnreadableImage(INCOMPLETE) from None
+        if syntax == uid.JPEGExtended12Bit and not find_spec("libjpeg"):
+            raise UnreadableImage("12-bit lossy JPEG; to read it, run: pip install 'pylibjpeg[libjpeg]'") from None
+        raise
+
+
+def _as_bytes(stored: NDArray[Any], dataset: Any, scaling: str) -> NDArray[np.uint8]:
+    if scaling == FIRST_RELEASE_SCALING:
+        with suppress(Exception):  # No model has seen a file that release 0.1.0 refused, so it is read as today.
+            return as_first_shown(stored, dataset)
+    return as_shown(stored, dataset, scaling)

@@ -1,0 +1,1 @@
+"""Statistics: figures from scores and predictions, and their intervals."""

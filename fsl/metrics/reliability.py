@@ -1,0 +1,82 @@
+"""Whether probabilities mean what they say, on labelled images."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from fsl.metrics.calibration import Floats, Numbers
+from fsl.metrics.estimates import Estimate, number_or_none
+
+BINS = 10
+
+
+class Bin(NamedTuple):
+    """The images whose likeliest label was given about the same probability.
+
+    Attributes:
+        probability: The mean of those probabilities.
+        accuracy: How often that label was right.
+        images: The number of images.
+        patients: The number of patients that they came from.
+    """
+
+    probability: float
+    accuracy: Estimate
+    images: int
+    patients: int
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the attributes as plain values."""
+        return self._asdict() | {"accuracy": self.accuracy.to_json()}
+
+
+class Reliability(NamedTuple):
+    """The calibration of some probabilities.
+
+    Attributes:
+        brier_score: The mean squared distance from the probabilities to the truth, from 0 to 2. For two classes it is
+            halved, as is the custom and as scikit-learn does.
+        error: The expected calibration error: the mean over the images of the gap between their bin's probability and
+            its accuracy. It has no interval, because chance alone raises it where images are few.
+        bins: Those of ten equal ranges of probability that hold an image, from the lowest.
+    """
+
+    brier_score: Estimate
+    error: float
+    bins: list[Bin]
+
+    @classmethod
+    def of(cls, probabilities: Floats, labels: Numbers, groups: Numbers, weights: Floats) -> Self:
+        """Measure probabilities [N, C] against labels [N], for patients [N], with each image's weight [N]."""
+        if len(labels) == 0:
+            return cls(Estimate(), math.nan, [])
+        confidence = probabilities.max(axis=1)
+        correct = (probabilities.argmax(axis=1) == labels).astype(np.float64)
+        bin_of_image = np.searchsorted(np.linspace(0, 1, BINS + 1)[1:-1], confidence)
+        bins = []
+        error = 0.0
+        for number in np.unique(bin_of_image):
+            rows = bin_of_image == number
+            probability = float(np.average(confidence[rows], weights=weights[rows]))
+            accuracy = Estimate.of_mean(correct[rows], groups[rows], weights=weights[rows])
+            bins.append(Bin(probability, accuracy, int(rows.sum()), len(np.unique(groups[rows]))))
+            error += abs(probability - accuracy.value) * weights[rows].sum() / weights.sum()
+        return cls(_brier_score(probabilities, labels, groups, weights), error, bins)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the attributes as plain values."""
+        return {
+            "brier_score": self.brier_score.to_json(),
+            "error": number_or_none(self.error),
+            "bins": [each.to_json() for each in self.bins],
+        }
+
+
+def _brier_score(probabilities: Floats, labels: Numbers, groups: Numbers, weights: Floats) -> Estimate:
+    errors = probabilities.copy()
+    errors[np.arange(len(labels)), labels] -= 1
+    squared_distances = np.square(errors).sum(axis=1)
+    if probabilities.shape[1] == 2:
+        return Estimate.of_mean(squared_distances / 2, groups, most=1, weights=weights)
+    return Estimate.of_mean(squared_distances, groups, most=2, weights=weights)

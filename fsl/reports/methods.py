@@ -1,0 +1,283 @@
+"""Finished runs, read back and pooled into methods: runs that differ only in their training seed."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsl.dotted import flatten
+from fsl.errors import UserError, bullets
+from fsl.metrics.scores import Scores
+from fsl.results.files import EPISODES, RESULTS, SCORES, Results, read_results
+from fsl.results.recipes import recipe_of
+from fsl.results.saw import saw_in
+from fsl.storage.migrations import ADDED_HEAD_KEYS, came_from_plug_in, with_added_keys
+
+# A folder with any of these is a run's, whether or not the run finished.
+SIGNS_OF_A_RUN = (RESULTS, SCORES, EPISODES, "last.ckpt", "model.ckpt", "wandb")
+# The config keys that, with the training, make a method.
+METHOD_KEYS = ("model", "backbone", "image_size", "support_augment", "support_noise")
+# The arrays of `Scores` that say which episodes a run met, and the config keys that decide them.
+EPISODE_ARRAYS = ("episodes", "classes", "support", "query", "support_labels", "query_labels", "class_names")
+EPISODE_KEYS = (
+    "classes",
+    "split",
+    "stage",
+    "way",
+    "shot",
+    "query",
+    "query_dirichlet",
+    "support_size",
+    "episodes",
+    "seed",
+    "group_disjoint",
+)
+
+MethodSettings = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class FinishedRun:
+    """A run's folder, with the contents of its `results.json` and `scores.npz`."""
+
+    folder: Path
+    results: Results
+    scores: Scores
+
+    @classmethod
+    def load(cls, folder: Path) -> "FinishedRun":
+        results = _with_todays_keys(read_results(folder))
+        try:
+            scores = Scores.load(folder / SCORES)
+        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+            raise UserError(f"{folder / SCORES} is missing or damaged. Repeat the run with overwrite=true.") from None
+        return cls(folder, results, scores)
+
+    @property
+    def training_seed(self) -> int | None:
+        """The seed that the model was trained with, or None if it was not trained."""
+        training = self.results["training"] or {}
+        return training.get("seed")
+
+    @property
+    def network(self) -> str:
+        """The backbone's name. The config calls one that came from a checkpoint `pretrained`, whatever it is."""
+        return self.results.get("network", self.results["config"]["backbone"]["name"])
+
+    @property
+    def recipe(self) -> str | None:
+        return recipe_of(self.results["training"], self.results["trained_on"])
+
+    @property
+    def method(self) -> MethodSettings:
+        """The settings that make this run's method, by dotted key. The training seed is not one of them."""
+        config = self.results["config"]
+        training = dict(self.results["training"] or {})
+        training.pop("seed", None)
+
+        nested = {key: config[key] for key in METHOD_KEYS}
+        nested["train"] = training
+        is_plug_in = came_from_plug_in(self.results, "head", config["model"]["name"])
+        if not is_plug_in:
+            nested["model"] = ADDED_HEAD_KEYS.get(config["model"]["name"], {}) | config["model"]
+        settings = flatten(nested)
+        # A trained network is identified by its training, not by the file that it came from.
+        settings["backbone.weights"] = self.results["weights"]
+        settings["trained_on"] = " ".join(self.results["trained_on"]) or None
+        settings["plug-in"] = is_plug_in
+        backbone_name = config["backbone"]["name"]
+        settings["plug-in backbone"] = came_from_plug_in(self.results, "backbone", backbone_name)
+        settings["plug-in strategy"] = "strategy" in self.results.get("plug_ins", [])
+        for part in ("head", "backbone"):
+            settings[f"{part} object"] = self.results.get("objects", {}).get(part)
+        settings["recipe"] = self.recipe
+        settings["precision"] = self.results["precision"]
+        return settings
+
+
+@dataclass(frozen=True)
+class Method:
+    """Runs that met the same episodes and differ only in their training seed, under the name that reports show."""
+
+    name: str
+    runs: list[FinishedRun]
+
+    @cached_property
+    def correct(self) -> NDArray[np.float64]:
+        """The share [E, Q] of the runs that got each query of each episode right."""
+        return np.mean([run.scores.correct for run in self.runs], axis=0)
+
+    @property
+    def accuracies(self) -> list[float]:
+        """Each run's mean accuracy."""
+        return [run.results["accuracy"]["mean"] for run in self.runs]
+
+    @property
+    def seed_deviation(self) -> float | None:
+        """The sample standard deviation of the runs' accuracies, or None for a single run."""
+        return deviation(self.accuracies)
+
+    @property
+    def saw(self) -> list[str] | None:
+        """What the method saw besides an episode's supports, or None if its runs don't tell."""
+        known = [saw for run in self.runs if (saw := saw_in(run.results)) is not None]
+        return known[0] if known else None
+
+    @property
+    def auc(self) -> float | None:
+        """The mean AUC over the runs, or None if no episode had queries of two classes."""
+        aucs = [run.results["auc"]["mean"] for run in self.runs]
+        return None if None in aucs else float(np.mean(aucs))
+
+
+def deviation(values: Sequence[float]) -> float | None:
+    """Return the sample standard deviation of one value for each seed, or None if there is only one."""
+    if len(values) < 2:
+        return None
+    return float(np.std(values, ddof=1))
+
+
+def load_runs(paths: Sequence[Path]) -> list[FinishedRun]:
+    """Read each run once, from the folders of runs or of sweeps. One error names all that are missing or unfinished."""
+    runs: dict[Path, FinishedRun] = {}
+    faults = []
+    for path in paths:
+        for folder in _run_folders(path):
+            if not folder.exists():
+                faults.append(f"{folder} does not exist.")
+                continue
+            try:
+                runs[folder.resolve()] = FinishedRun.load(folder)
+            except UserError as error:
+                faults.append(str(error))
+    if faults:
+        raise UserError(f"Finish these runs, or leave them out:{bullets(faults)}")
+    return list(runs.values())
+
+
+def meet_same_episodes(first: FinishedRun, second: FinishedRun) -> bool:
+    """Say whether two runs were scored on the same episodes of the same data, so that their queries can be paired."""
+    if not _have_same_data(first, second):
+        return False
+    return all(np.array_equal(getattr(first.scores, name), getattr(second.scores, name)) for name in EPISODE_ARRAYS)
+
+
+def require_same_episodes(runs: Sequence[FinishedRun]) -> None:
+    """Raise a `UserError` that names the cause unless all the runs met the same episodes."""
+    first = runs[0]
+    for run in runs[1:]:
+        if not meet_same_episodes(first, run):
+            raise UserError(
+                f"{first.folder} and {run.folder} met different episodes ({_why_episodes_differ(first, run)}), so they "
+                "can't be paired. Evaluate them with the same data and episode keys; only train.seed may differ."
+            )
+
+
+def group_into_methods(runs: Sequence[FinishedRun]) -> list[Method]:
+    """Pool runs into methods, each named by its model and by whatever else sets it apart from the others."""
+    pools: list[list[FinishedRun]] = []
+    for run in runs:
+        pool = _pool_for(run, pools)
+        if pool is None:
+            pools.append([run])
+        else:
+            pool.append(run)
+
+    all_settings = [pool[0].method | {"backbone.name": pool[0].network} for pool in pools]
+    names = [_name(settings, all_settings) for settings in all_settings]
+    methods = []
+    for name, pool in zip(names, pools, strict=True):
+        if names.count(name) > 1:
+            name = f"{name} [{pool[0].folder}]"
+        methods.append(Method(name, pool))
+    return methods
+
+
+def _with_todays_keys(results: Results) -> Results:
+    """Add the keys that an older run's settings lack, so that it can be compared and pooled with newer runs."""
+    upgraded = results | {"config": with_added_keys(results["config"])}
+    if results["training"]:
+        upgraded["training"] = with_added_keys({"train": results["training"]})["train"]
+    return upgraded
+
+
+def _run_folders(path: Path) -> list[Path]:
+    """Return the runs inside a sweep's folder. Any other path is taken to be one run."""
+    if _is_run(path) or not path.is_dir():
+        return [path]
+    inside = sorted(child for child in path.iterdir() if _is_run(child))
+    return inside or [path]
+
+
+def _is_run(folder: Path) -> bool:
+    return folder.is_dir() and any((folder / name).exists() for name in SIGNS_OF_A_RUN)
+
+
+def _have_same_data(first: FinishedRun, second: FinishedRun) -> bool:
+    return first.results["data"]["fingerprint"] == second.results["data"]["fingerprint"]
+
+
+def _why_episodes_differ(first: FinishedRun, second: FinishedRun) -> str:
+    if not _have_same_data(first, second):
+        return "the data differs"
+    causes = []
+    for key in EPISODE_KEYS:
+        first_value = first.results["config"][key]
+        second_value = second.results["config"][key]
+        if first_value != second_value:
+            causes.append(f"{key}={first_value} against {second_value}")
+    if not causes:
+        return "the data is split differently"
+    return ", ".join(causes)
+
+
+def _pool_for(run: FinishedRun, pools: list[list[FinishedRun]]) -> list[FinishedRun] | None:
+    """Return the first pool that has the run's method but not yet its training seed."""
+    for pool in pools:
+        seeds = [member.training_seed for member in pool]
+        if pool[0].method == run.method and run.training_seed not in seeds:
+            return pool
+    return None
+
+
+def _name(settings: MethodSettings, all_settings: list[MethodSettings]) -> str:
+    """Name a method, as in `pnet (resnet18, train.optimizer=adam)`.
+
+    The backbone is given if the methods have several. So is the recipe. Any other setting is given if it varies
+    among the methods with this model, this backbone and this recipe.
+    """
+    model = settings["model.name"]
+    backbone = settings["backbone.name"]
+    alike = [other for other in all_settings if other["model.name"] == model and other["backbone.name"] == backbone]
+
+    details = []
+    # A bare `auto` would be taken for today's recipe.
+    is_earlier_auto = (model, backbone) == ("auto", "dinov2_pooled")
+    if is_earlier_auto or _varies("backbone.name", all_settings):
+        details.append(backbone)
+    # The recipes of two strategies differ in a dozen keys, which their names stand for.
+    same_strategy = [other for other in alike if _strategy(other) == _strategy(settings)]
+    strategies = {_strategy(other) for other in all_settings} - {None}
+    if settings["recipe"] and (len(strategies) > 1 or len(same_strategy) < len(alike)):
+        details.append(f"{settings['recipe']} recipe")
+    for key, value in settings.items():
+        if key != "recipe" and _varies(key, same_strategy):
+            details.append(f"{key}={value}")
+    if not details:
+        return model
+    return f"{model} ({', '.join(details)})"
+
+
+def _strategy(settings: MethodSettings) -> str | None:
+    return settings.get("train.strategy") if settings["recipe"] else None
+
+
+def _varies(key: str, among: list[MethodSettings]) -> bool:
+    values = {json.dumps(settings.get(key)) for settings in among}  # As text, because a set can't hold a list.
+    return len(values) > 1

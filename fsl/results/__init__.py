@@ -1,0 +1,1 @@
+"""A run's result files, and the terms in which they describe its method."""

@@ -1,0 +1,179 @@
+"""Writing and reading a run's result files: `results.json`, `episodes.csv` and `scores.npz`."""
+
+import csv
+import io
+import json
+from importlib.metadata import version
+from pathlib import Path
+from platform import python_version
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsl import __version__
+from fsl.errors import UserError
+from fsl.metrics.episodes import confusion_matrix, episode_accuracy, episode_auc
+from fsl.metrics.intervals import episode_interval, group_interval
+from fsl.metrics.more_episodes import forecast_more_episodes
+from fsl.metrics.scores import Scores
+from fsl.notes import Note
+from fsl.storage.atomic import atomic_write, write_text
+
+FORMAT_VERSION = 1
+RESULTS = "results.json"
+EPISODES = "episodes.csv"
+SCORES = "scores.npz"
+RECORDED_PACKAGES = ("torch", "lightning", "numpy", "pillow")
+
+Results = dict[str, Any]
+
+
+def summarise(scores: Scores) -> Results:
+    """Compute the measured part of `results.json` from an evaluation's scores.
+
+    Args:
+        scores: The scores of every query in every episode.
+
+    Returns:
+        A dictionary of plain values, with rates as shares from 0 to 1:
+
+        - `accuracy` and `auc`: the `mean` and `std` over episodes, and `ci95`, the half-width of the mean's 95%
+          interval. With one episode, the last two are None. `accuracy` also has `ci95_groups`, the half-width that
+          allows for new patients or lesions.
+        - `episodes_without_auc`: how many episodes `auc` leaves out, as their queries are all of one class. If that is
+          every episode, its `mean` is None too.
+        - `why_no_ci95_groups`: the reason when `ci95_groups` is None, and otherwise None.
+        - `more_episodes`: if more episodes would narrow `ci95_groups` by a fifth, a number of `episodes` and the
+          `ci95_groups` to expect of them. Otherwise None.
+        - `episodes`: the number of episodes.
+        - `per_class_recall`: each class's recall by name, or None for a class with no query.
+        - `confusion_matrix`: its `classes`, and its `counts` with a row for each true class.
+
+    Example:
+        >>> scores = fsl.Scores.load("runs/first/scores.npz")
+        >>> accuracy = fsl.summarise(scores)["accuracy"]
+        >>> sorted(accuracy)
+        ['ci95', 'ci95_groups', 'mean', 'std']
+    """
+    over_groups = group_interval(scores, scores.correct)
+    accuracy = _mean_and_spread(episode_accuracy(scores))
+    accuracy["ci95_groups"] = over_groups.half_width
+    forecast = forecast_more_episodes(scores, over_groups.half_width)
+    aucs = episode_auc(scores.scores, scores.query_labels)
+    has_auc = ~np.isnan(aucs)
+    confusion = confusion_matrix(scores)
+    class_names = scores.class_names.tolist()
+    return {
+        "accuracy": accuracy,
+        "auc": _mean_and_spread(aucs[has_auc]),
+        "episodes_without_auc": int((~has_auc).sum()),
+        "why_no_ci95_groups": over_groups.why_not,
+        "more_episodes": forecast._asdict() if forecast else None,
+        "episodes": len(scores.episodes),
+        "per_class_recall": _recall_by_class(confusion, class_names),
+        "confusion_matrix": {"classes": class_names, "counts": confusion.tolist()},
+    }
+
+
+def write_results(folder: Path, scores: Scores, details: Results) -> Results:
+    """Write a run's result files, and return its results as `read_results` would read them.
+
+    `details` are added to `results.json`. That file is written last, so a folder that has it is a finished run.
+    """
+    results = {"format_version": FORMAT_VERSION, **summarise(scores), **details, "versions": versions()}
+    text = json.dumps(results, indent=2, allow_nan=False)
+    scores.save(folder / SCORES)
+    _write_episodes(folder / EPISODES, scores)
+    write_text(folder / RESULTS, text + "\n")
+    return json.loads(text)
+
+
+def read_results(folder: str | Path) -> Results:
+    """Read the `results.json` of a finished run.
+
+    Args:
+        folder: The run's folder, as given by its `out` key.
+
+    Returns:
+        The file's contents, unchanged. They hold all that `summarise` gives, and a record of the run, such as its
+        `config`, `command`, `warnings` and `versions`.
+
+    Raises:
+        UserError: If the folder holds no finished run, or the file is not medfsl's or is from a newer medfsl.
+
+    Example:
+        >>> results = fsl.read_results("runs/first")
+        >>> print(f"{results['accuracy']['mean']:.1%} over {results['episodes']} episodes")
+    """
+    path = Path(folder) / RESULTS
+    try:
+        results = json.loads(path.read_bytes())
+        is_newer = results["format_version"] > FORMAT_VERSION
+    except FileNotFoundError:
+        raise UserError(f"{folder} holds no finished run: it has no {RESULTS}.") from None
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{path} is not a medfsl result file. Move it, or use another folder.") from None
+    if is_newer:
+        raise UserError(f"{path} was written by a newer medfsl. Upgrade medfsl to read it.")
+    return results
+
+
+def notes_in(results: Results) -> list[Note]:
+    """Return a run's warnings as notes.
+
+    `warnings` holds each note's whole text, and `notes` its kind and message, in the same order. A file of release
+    0.1.0 has only the text. The names that follow a message come back as one string in `private`, since a name may
+    itself hold a comma.
+    """
+    if "notes" not in results:
+        return [Note.from_text(warning) for warning in results["warnings"]]
+    notes = []
+    for stored, warning in zip(results["notes"], results["warnings"], strict=True):
+        private = _private_part(warning, stored["message"])
+        notes.append(Note(stored["kind"], stored["message"], private))
+    return notes
+
+
+def _private_part(warning: str, message: str) -> list[str]:
+    """Return what a note's whole text lists after its message, if anything."""
+    opening = message.removesuffix(".") + ": "
+    if not warning.startswith(opening):
+        return []
+    return [warning.removeprefix(opening).removesuffix(".")]
+
+
+def _mean_and_spread(values: NDArray[np.float64]) -> dict[str, float | None]:
+    mean = float(values.mean()) if len(values) > 0 else None
+    std = float(values.std(ddof=1)) if len(values) > 1 else None
+    return {"mean": mean, "std": std, "ci95": episode_interval(values)}
+
+
+def _recall_by_class(confusion: NDArray[np.int64], class_names: list[str]) -> dict[str, float | None]:
+    recalls = {}
+    for name, right, queries in zip(class_names, confusion.diagonal(), confusion.sum(axis=1), strict=True):
+        recalls[name] = float(right / queries) if queries > 0 else None
+    return recalls
+
+
+def versions() -> dict[str, str]:
+    """Return the versions of medfsl, Python and the packages that a result depends on."""
+    packages = {package: version(package) for package in RECORDED_PACKAGES}
+    return {"medfsl": __version__, "python": python_version(), **packages}
+
+
+def _write_episodes(path: Path, scores: Scores) -> None:
+    accuracy = episode_accuracy(scores)
+    auc = episode_auc(scores.scores, scores.query_labels)
+    with atomic_write(path) as file:
+        text = io.TextIOWrapper(file, encoding="ascii", newline="")
+        writer = csv.writer(text)
+        writer.writerow(["episode", "classes", "support", "query", "accuracy", "auc"])
+        for row, index in enumerate(scores.episodes):
+            # Names appear only inside JSON lists, so no cell can start like a spreadsheet formula.
+            classes = json.dumps(scores.class_names[scores.classes[row]].tolist())
+            support = json.dumps(scores.image_ids[scores.support[row]].tolist())
+            query = json.dumps(scores.image_ids[scores.query[row]].tolist())
+            auc_cell = "" if np.isnan(auc[row]) else auc[row]
+            writer.writerow([index, classes, support, query, accuracy[row], auc_cell])
+        text.detach()  # Flushes the text, and leaves the file for `atomic_write` to close.
