@@ -13,7 +13,7 @@ from sklearn.metrics import recall_score
 from benchmarks.samples import FOR_CHOOSING, FOR_TESTING, Sample
 from fsl.data.catalog import Rows
 from fsl.labelling.choosing import LABELS_BEFORE_DOUBTS, choose
-from fsl.labelling.current_fit import NO_LABEL, Lessons
+from fsl.labelling.current_fit import NO_LABEL, CurrentFit
 from fsl.progress import progress
 
 BUDGETS = (5, 10, 15, 20, 30, 45, 60)
@@ -31,8 +31,8 @@ def suggested_order(sample: Sample, pool: Rows) -> Rows:
         labels = np.full(len(pool), NO_LABEL)
         labels[answered] = sample.labels[pool[answered]]
         has_enough_labels = len(answered) >= LABELS_BEFORE_DOUBTS
-        lessons = Lessons.of(sample.head, features, labels, groups) if has_enough_labels else None
-        [choice] = choose(features, groups, np.isin(np.arange(len(pool)), order), 1, lessons)
+        current_fit = CurrentFit.of(sample.head, features, labels, groups) if has_enough_labels else None
+        [choice] = choose(features, groups, np.isin(np.arange(len(pool)), order), 1, current_fit)
         order.append(choice.row)
     return pool[order]
 
@@ -41,14 +41,14 @@ def score(sample: Sample, labelled: Rows, unseen: Rows) -> dict[str, float]:
     """Return the balanced accuracy on unseen patients, where a class with no label scores 0, and the page's error."""
     labels = np.full(len(sample.labels), NO_LABEL)
     labels[labelled] = sample.labels[labelled]
-    lessons = Lessons.of(sample.head, sample.features, labels, sample.groups)
+    current_fit = CurrentFit.of(sample.head, sample.features, labels, sample.groups)
     truth = sample.labels[unseen]
-    if lessons is None:
+    if current_fit is None:
         return {"accuracy": 100 / len(np.unique(truth)), "bias": np.nan}
-    guesses = lessons.classes[lessons.probabilities[unseen].argmax(axis=1)]
+    guesses = current_fit.classes[current_fit.probabilities[unseen].argmax(axis=1)]
     sensitivities = recall_score(truth, guesses, average=None)
-    shown = np.nan if lessons.balanced_accuracy is None else lessons.balanced_accuracy.share
-    return {"accuracy": 100 * sensitivities.mean(), "bias": 100 * (shown - sensitivities[lessons.classes].mean())}
+    shown = np.nan if current_fit.balanced_accuracy is None else current_fit.balanced_accuracy.share
+    return {"accuracy": 100 * sensitivities.mean(), "bias": 100 * (shown - sensitivities[current_fit.classes].mean())}
 
 
 def measure(name: str, data: Path, draws: int) -> Iterator[dict[str, object]]:

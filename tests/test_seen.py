@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from fsl.classifier.fit_record import Seen
+from fsl.classifier.fit_record import FitRecord
 from fsl.data.catalog import Catalog, Entry
 from fsl.data.loading import add_digests_and_groups
 from fsl.images.sources import ArraySource
@@ -21,7 +21,7 @@ def catalog_of(patients, levels=None):
 
 
 def test_images_are_known_by_content():
-    seen = Seen.of(catalog_of(["a", "b"], levels=[1, 2]))
+    seen = FitRecord.of(catalog_of(["a", "b"], levels=[1, 2]))
     assert seen.images(catalog_of(["a", "b", "c"], levels=[3, 2, 1]).column("digest")).tolist() == [False, True, True]
     assert seen.images([]).shape == (0,)
 
@@ -41,23 +41,23 @@ def test_images_are_known_by_content():
     ],
 )
 def test_patient_ids_match_however_they_are_spelt(fitted, asked, matches):
-    assert Seen.of(catalog_of([fitted, "other"])).patients([asked]).tolist() == [matches]
+    assert FitRecord.of(catalog_of([fitted, "other"])).patients([asked]).tolist() == [matches]
 
 
 def test_patients_who_share_an_image_are_both_remembered():
-    seen = Seen.of(catalog_of(["", "ann", "bob"], levels=[1, 1, 1]))
+    seen = FitRecord.of(catalog_of(["", "ann", "bob"], levels=[1, 1, 1]))
     assert seen.patients(["ann", "bob", "scans/0"]).tolist() == [True, True, False]
-    assert not Seen.of(catalog_of(["", ""])).knows_patients
+    assert not FitRecord.of(catalog_of(["", ""])).knows_patients
 
 
 def test_what_is_stored_holds_no_name_and_differs_between_fits():
     catalog = catalog_of(["annabel", "roberto"])
-    seen = Seen.of(catalog)
+    seen = FitRecord.of(catalog)
     file = io.BytesIO()
     torch.save(seen.to_stored(), file)
     assert b"annabel" not in file.getvalue()
 
-    loaded = Seen.from_stored(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
+    loaded = FitRecord.from_stored(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
     assert loaded.patients(["annabel", "carl"]).tolist() == [True, False]
     assert loaded.images(catalog.column("digest")).all()
-    assert set(Seen.of(catalog).patient_digests).isdisjoint(seen.patient_digests)
+    assert set(FitRecord.of(catalog).patient_digests).isdisjoint(seen.patient_digests)

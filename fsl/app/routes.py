@@ -1,4 +1,4 @@
-"""The page's requests, each turned into one call on the sitting."""
+"""The page's requests, each turned into one call on the workspace."""
 
 from collections.abc import Collection
 from typing import Any
@@ -9,7 +9,7 @@ from fsl.app import views
 from fsl.app.guard import guard
 from fsl.app.pictures import SIDES, picture
 from fsl.app.views import View
-from fsl.app.workspace import Sitting
+from fsl.app.workspace import Workspace
 from fsl.errors import UserError, describe_failure
 from fsl.images.levels import UnreadableImage
 from fsl.labelling.label_store import SKIPPED, Answer, Conflict
@@ -18,76 +18,76 @@ MAX_REQUEST_BYTES = 10_000
 GALLERIES = {"labelled": views.labelled, "predictions": views.predictions}
 
 
-def create_app(sitting: Sitting, token: str, hosts: Collection[str]) -> Flask:
+def create_app(workspace: Workspace, token: str, hosts: Collection[str]) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     guard(app, token, hosts)
-    _add_reading(app, sitting, token)
-    _add_changing(app, sitting)
+    _add_reading(app, workspace, token)
+    _add_changing(app, workspace)
     _add_failures(app)
     return app
 
 
-def _add_reading(app: Flask, sitting: Sitting, token: str) -> None:
+def _add_reading(app: Flask, workspace: Workspace, token: str) -> None:
     @app.get("/")
     def page() -> str:
         return render_template("label.html", token=token)
 
     @app.get("/state")
     def state() -> View:
-        return views.state(sitting)
+        return views.state(workspace)
 
     @app.get("/galleries/<name>/<int:limit>")
     def gallery(name: str, limit: int) -> list[View]:
         if name not in GALLERIES:
             abort(404)
-        return GALLERIES[name](sitting, limit)
+        return GALLERIES[name](workspace, limit)
 
     @app.get("/images/<int:row>/<size>")
     def image(row: int, size: str) -> Response:
-        image_id = _image_id(sitting, row)
+        image_id = _image_id(workspace, row)
         if size not in SIDES:
             abort(404)
         try:
-            content, media_type = picture(sitting.collection.catalog.source, image_id, size)
+            content, media_type = picture(workspace.collection.catalog.source, image_id, size)
         except UnreadableImage as fault:
-            sitting.pass_over({image_id: str(fault)})
+            workspace.pass_over({image_id: str(fault)})
             abort(404)
         return Response(content, mimetype=media_type)
 
 
-def _add_changing(app: Flask, sitting: Sitting) -> None:
+def _add_changing(app: Flask, workspace: Workspace) -> None:
     @app.post("/answers/<int:row>")
     def answer(row: int) -> View:
-        image_id = _image_id(sitting, row)
-        outlook = sitting.outlook
+        image_id = _image_id(workspace, row)
+        advice = workspace.advice
         given = _answer_field("answer")
-        sitting.answer(image_id, given, was=_answer_field("was"))
-        guess = views.guess(outlook, image_id, sitting.answers) if isinstance(given, int) else None
-        return views.state(sitting) | {"guess": guess}
+        workspace.answer(image_id, given, was=_answer_field("was"))
+        guess = views.guess(advice, image_id, workspace.answers) if isinstance(given, int) else None
+        return views.state(workspace) | {"guess": guess}
 
     @app.post("/classes")
     def add_class() -> View:
-        with sitting.changing() as notebook:
-            notebook.add_class(_text_field("name"))
-        return views.state(sitting)
+        with workspace.changing() as store:
+            store.add_class(_text_field("name"))
+        return views.state(workspace)
 
     @app.post("/classes/<int:number>/rename")
     def rename_class(number: int) -> View:
-        with sitting.changing() as notebook:
-            notebook.rename_class(number, _text_field("name"), was=_text_field("was"))
-        return views.state(sitting)
+        with workspace.changing() as store:
+            store.rename_class(number, _text_field("name"), was=_text_field("was"))
+        return views.state(workspace)
 
     @app.post("/classes/<int:number>/remove")
     def remove_class(number: int) -> View:
-        with sitting.changing() as notebook:
-            notebook.remove_class(number)
-        return views.state(sitting)
+        with workspace.changing() as store:
+            store.remove_class(number)
+        return views.state(workspace)
 
     @app.post("/save")
     def save() -> View:
-        sitting.ask_to_save()
-        return views.state(sitting)
+        workspace.ask_to_save()
+        return views.state(workspace)
 
 
 def _add_failures(app: Flask) -> None:
@@ -100,10 +100,10 @@ def _add_failures(app: Flask) -> None:
         return {"error": f"That was not saved. {describe_failure(error)}"}, 500
 
 
-def _image_id(sitting: Sitting, row: int) -> str:
-    if row >= len(sitting.collection.ids):
+def _image_id(workspace: Workspace, row: int) -> str:
+    if row >= len(workspace.collection.ids):
         abort(404)
-    return sitting.collection.ids[row]
+    return workspace.collection.ids[row]
 
 
 def _field(name: str) -> Any:

@@ -14,7 +14,7 @@ from werkzeug.serving import WSGIRequestHandler, make_server
 from fsl.errors import UserError, counted, require_count, require_flag
 
 if TYPE_CHECKING:
-    from fsl.app.workspace import Sitting
+    from fsl.app.workspace import Workspace
 
 LOOPBACK = "127.0.0.1"
 MAX_PORT = 65535
@@ -26,22 +26,22 @@ class _SilentHandler(WSGIRequestHandler):
 
 
 def serve(images: str | Path, *, port: int = 0, browser: bool = True, **keys: Any) -> None:
-    """Serve the labelling page until Ctrl-C. The other keys are those of `open_sitting`."""
+    """Serve the labelling page until Ctrl-C. The other keys are those of `open_workspace`."""
     require_count("port", port, least=0, most=MAX_PORT)
     require_flag("browser", browser)
     with listen(port) as listener:
-        from fsl.app.workspace import open_sitting
+        from fsl.app.workspace import open_workspace
 
-        with open_sitting(images, **keys) as sitting, serving(sitting, listener) as address:
+        with open_workspace(images, **keys) as workspace, serving(workspace, listener) as address:
             try:
                 print(f"Label your images at {address}\nKeep that address private. Ctrl-C stops the page.", flush=True)
                 if browser:
                     # A browser that runs in the terminal would not return.
                     threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-                sitting.work()
+                workspace.work()
             except KeyboardInterrupt:
-                labels = counted(len(sitting.answers.labels), "label")
-                print(f"\nStopped, with {labels} in {sitting.folder}. Run the same command to carry on.")
+                labels = counted(len(workspace.answers.labels), "label")
+                print(f"\nStopped, with {labels} in {workspace.folder}. Run the same command to carry on.")
 
 
 def listen(port: int) -> socket.socket:
@@ -53,13 +53,13 @@ def listen(port: int) -> socket.socket:
 
 
 @contextmanager
-def serving(sitting: "Sitting", listener: socket.socket) -> Iterator[str]:
+def serving(workspace: "Workspace", listener: socket.socket) -> Iterator[str]:
     """Answer requests in other threads for the length of the block, and yield the page's address."""
     from fsl.app.routes import create_app
 
     port = listener.getsockname()[1]
     token = secrets.token_urlsafe(32)
-    app = create_app(sitting, token, hosts=[f"{LOOPBACK}:{port}", f"localhost:{port}"])
+    app = create_app(workspace, token, hosts=[f"{LOOPBACK}:{port}", f"localhost:{port}"])
     server = make_server(LOOPBACK, port, app, threaded=True, request_handler=_SilentHandler, fd=listener.fileno())
     thread = threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}, daemon=True)
     thread.start()

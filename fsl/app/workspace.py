@@ -1,4 +1,4 @@
-"""A sitting at the labelling page: the answers, the work that follows them, and saving the classifier."""
+"""A workspace at the labelling page: the answers, the work that follows them, and saving the classifier."""
 
 import tempfile
 import threading
@@ -15,9 +15,9 @@ from fsl.commands.collection_model import MODEL_KEYS, CollectionModel, request_f
 from fsl.commands.fit import fit
 from fsl.commands.predict import predict
 from fsl.errors import UserError, describe_failure, require_flag
-from fsl.labelling.advice import Adviser, Outlook
+from fsl.labelling.advice import Advice, Adviser
 from fsl.labelling.collection import Collection
-from fsl.labelling.label_store import Answer, Answers, Notebook, read_progress
+from fsl.labelling.label_store import Answer, Answers, LabelStore, read_progress
 from fsl.labelling.label_table import LabelTable
 from fsl.notes import announce
 from fsl.storage.claiming import claimed
@@ -44,7 +44,7 @@ class Save:
     answers: Answers | None = None
 
 
-class Sitting:
+class Workspace:
     """Shares one collection between the threads that answer a page and the one thread that calls `work`.
 
     That thread does everything slow, so a page never waits for more than the writing of a label.
@@ -52,13 +52,13 @@ class Sitting:
     Attributes:
         faults: Why each image that is passed over can't be used, by its name.
         n_examined: How many images have been embedded, or found unreadable.
-        outlook: The latest advice, which may be a few answers behind.
+        advice: The latest advice, which may be a few answers behind.
     """
 
     def __init__(
         self,
         collection: Collection,
-        notebook: Notebook,
+        store: LabelStore,
         model: CollectionModel,
         folder: Path,
         model_keys: Mapping[str, Any],
@@ -68,9 +68,9 @@ class Sitting:
         self.folder = folder
         self.faults = dict(collection.faults)
         self.n_examined = 0
-        self.outlook = Outlook()
+        self.advice = Advice()
         self.save = Save()
-        self._notebook = notebook
+        self._store = store
         self._model = model
         self._model_keys = {**model_keys, "image_size": model.image_size}
         self._overwrite = overwrite
@@ -84,13 +84,13 @@ class Sitting:
 
     @property
     def answers(self) -> Answers:
-        return self._notebook.answers
+        return self._store.answers
 
     def upcoming(self) -> dict[str, str]:
         """Return the reasons for the next two images, by id. The first stays first until it has been answered."""
         with self._lock:
             at_random = ((image_id, AT_RANDOM) for image_id in self._shuffled)
-            queue = chain(self._on_screen.items(), self.outlook.reasons.items(), at_random)
+            queue = chain(self._on_screen.items(), self.advice.reasons.items(), at_random)
             reasons: dict[str, str] = {}
             for image_id, reason in queue:
                 if self.answers.of(image_id) is None and image_id not in self.faults:
@@ -102,18 +102,18 @@ class Sitting:
             return reasons
 
     def answer(self, image_id: str, answer: Answer, was: Answer) -> None:
-        with self.changing() as notebook:
-            notebook.answer(image_id, answer, was)
+        with self.changing() as store:
+            store.answer(image_id, answer, was)
             if answer is None:
                 self._on_screen = {image_id: TAKEN_BACK}
             self.upcoming()  # So that the next advice knows which image is on screen.
 
     @contextmanager
-    def changing(self) -> Iterator[Notebook]:
-        """Lend the notebook to one thread, and renew the advice afterwards."""
+    def changing(self) -> Iterator[LabelStore]:
+        """Lend the store to one thread, and renew the advice afterwards."""
         with self._lock:
             try:
-                yield self._notebook
+                yield self._store
             finally:
                 self._has_work.set()
 
@@ -122,8 +122,8 @@ class Sitting:
             self.faults = self.faults | dict(faults)
 
     def ask_to_save(self) -> None:
-        with self.changing() as notebook:
-            notebook.take_in_edits()
+        with self.changing() as store:
+            store.take_in_edits()
             if len(set(self._usable_table(self.answers).labels.values())) < 2:
                 raise UserError("Label images of at least two classes first.")
             if self.save.stage != "working":
@@ -142,8 +142,8 @@ class Sitting:
             for chunk in chunks:
                 self._adviser.add(chunk)
                 self.pass_over(chunk.faults)
-                has_grown = len(self._adviser.ids) >= GROWTH * len(self.outlook.positions)
-                if has_grown or self.outlook.answers is not self.answers:
+                has_grown = len(self._adviser.ids) >= GROWTH * len(self.advice.positions)
+                if has_grown or self.advice.answers is not self.answers:
                     self._advise()
                 self.n_examined += len(chunk.ids) + len(chunk.faults)
                 if self._is_stopping:
@@ -161,10 +161,10 @@ class Sitting:
         with self._lock:
             answers = self.answers
             on_screen = next(iter(self._on_screen), None)
-        self.outlook = self._adviser.outlook(answers, on_screen)
+        self.advice = self._adviser.advice(answers, on_screen)
 
     def _usable_table(self, answers: Answers) -> LabelTable:
-        table = self._notebook.table_of(answers)
+        table = self._store.table_of(answers)
         usable = [image_id for image_id in self.collection.ids if image_id in table.labels]
         usable = [image_id for image_id in usable if image_id not in self.faults]
         patients = {image_id: table.patients[image_id] for image_id in usable if image_id in table.patients}
@@ -197,14 +197,14 @@ class Sitting:
 
 
 @contextmanager
-def open_sitting(
+def open_workspace(
     images: str | Path,
     *,
     out: str | Path = "labelled",
     patients: str | None = None,
     overwrite: bool = False,
     **keys: Any,
-) -> Iterator[Sitting]:
+) -> Iterator[Workspace]:
     """Start or carry on labelling a folder, and hold `out` against other commands. The keys are `medfsl label`'s."""
     require_flag("overwrite", overwrite)
     request = request_for_collection("label", keys, LABEL_KEYS)
@@ -214,5 +214,5 @@ def open_sitting(
         patient_source = patients or read_progress(folder).get("patients", "auto")
         collection = Collection.of(Path(str(images)).expanduser(), patient_source)
         announce(collection.catalog.warnings)
-        notebook = Notebook(folder, collection, patient_source)
-        yield Sitting(collection, notebook, CollectionModel(request, collection), folder, keys, overwrite)
+        store = LabelStore(folder, collection, patient_source)
+        yield Workspace(collection, store, CollectionModel(request, collection), folder, keys, overwrite)

@@ -8,7 +8,7 @@ import torch
 
 from fsl.classifier.calibrated import Calibrated
 from fsl.classifier.facts import Facts
-from fsl.classifier.fit_record import Seen
+from fsl.classifier.fit_record import FitRecord
 from fsl.classifier.fitted import Example, FittedClassifier
 from fsl.classifier.operating_point import OperatingPoint
 from fsl.errors import UserError
@@ -31,7 +31,7 @@ from fsl.storage.ownership import CLASSIFIER_FILE, SUMMARY, has_summary, written
 FORMAT_VERSION = 3
 REMEDY = "Give a folder that medfsl fit wrote."
 # The parts that a classifier may lack, by their keys. Files before format 3 lack them all.
-OPTIONAL_PARTS: dict[str, Any] = {"facts": Facts, "operating_point": OperatingPoint, "seen": Seen}
+OPTIONAL_PARTS: dict[str, Any] = {"facts": Facts, "operating_point": OperatingPoint, "seen": FitRecord}
 
 
 def require_storable(head: Spec, backbone: Spec) -> None:

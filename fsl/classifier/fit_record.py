@@ -21,7 +21,7 @@ Digests = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
-class Seen:
+class FitRecord:
     """Salted digests of the fitted images' contents and of their patients' ids.
 
     The salt is new for each fit, so the digests of two classifiers can't be matched with each other. It is stored too,

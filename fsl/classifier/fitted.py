@@ -12,7 +12,7 @@ import torch
 from fsl.classifier.adapting import Adapter
 from fsl.classifier.calibrated import Answers, Calibrated
 from fsl.classifier.facts import Facts
-from fsl.classifier.fit_record import Seen
+from fsl.classifier.fit_record import FitRecord
 from fsl.classifier.operating_point import OperatingPoint
 from fsl.classifier.self_training import require_self_trainable
 from fsl.classifier.unlabelled import Unlabelled, embed_unlabelled
@@ -85,7 +85,7 @@ class FittedClassifier:
     unlabelled_notes: list[Note] = field(default_factory=list)
     facts: Facts | None = None
     operating_point: OperatingPoint | None = None
-    seen: Seen | None = None
+    seen: FitRecord | None = None
     record: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -122,7 +122,7 @@ class FittedClassifier:
             warnings=warnings,
             examples=examples,
             unlabelled_notes=unlabelled_notes,
-            seen=Seen.of(catalog),
+            seen=FitRecord.of(catalog),
             record={"fingerprint": catalog.fingerprint, "versions": versions()},
         )
 

@@ -21,7 +21,7 @@ UNKNOWN = -1
 
 
 @dataclass(frozen=True)
-class Unseen:
+class HeldOutImages:
     """The N images that will be scored, and counts of those that won't.
 
     Attributes:

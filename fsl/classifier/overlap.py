@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fsl.classifier.fit_record import Seen
+from fsl.classifier.fit_record import FitRecord
 from fsl.errors import counted
 from fsl.notes import Note
 
@@ -32,7 +32,7 @@ class Overlap(NamedTuple):
     patient_ids: list[str]
 
     @classmethod
-    def of(cls, seen: Seen | None, digests: Sequence[str], patients: Sequence[str]) -> Self:
+    def of(cls, seen: FitRecord | None, digests: Sequence[str], patients: Sequence[str]) -> Self:
         """Compare images, by their digests and patients' ids, with what a classifier has `seen`, if it knows."""
         if seen is None:
             nothing = np.zeros(len(digests), dtype=bool)
@@ -43,7 +43,7 @@ class Overlap(NamedTuple):
 
 
 def notes_on_overlap(
-    seen: Seen | None, ids: Sequence[str], digests: Sequence[str], patients: Sequence[str]
+    seen: FitRecord | None, ids: Sequence[str], digests: Sequence[str], patients: Sequence[str]
 ) -> list[Note]:
     """Warn of the images whose predictions will look better than those for new patients."""
     if seen is None:

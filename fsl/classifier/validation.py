@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fsl.classifier.fitted import FittedClassifier, Predictions
-from fsl.classifier.held_out_images import Unseen
+from fsl.classifier.held_out_images import HeldOutImages
 from fsl.classifier.verdicts import Verdicts, group_verdicts
 from fsl.data.cases import case_names, patient_numbers
 from fsl.errors import counted, in_a_line
@@ -61,7 +61,7 @@ class Validation:
     """All that `validate` finds. `prevalence` is the share of positives to give predictive values for, if any."""
 
     classifier: FittedClassifier
-    unseen: Unseen
+    unseen: HeldOutImages
     predictions: Predictions
     assessment: Assessment
     group_level: GroupLevel | None
@@ -73,7 +73,7 @@ class Validation:
     def of(
         cls,
         classifier: FittedClassifier,
-        unseen: Unseen,
+        unseen: HeldOutImages,
         predictions: Predictions,
         subgroup_cells: pd.DataFrame,
         coverage: float,

@@ -142,7 +142,7 @@ def _choose(
     import torch
 
     from fsl.labelling.choosing import choose
-    from fsl.labelling.current_fit import NO_LABEL, Lessons
+    from fsl.labelling.current_fit import NO_LABEL, CurrentFit
 
     chunks = list(model.embed(collection.ids))
     faults = collection.faults | {name: fault for chunk in chunks for name, fault in chunk.faults.items()}
@@ -154,6 +154,6 @@ def _choose(
     labels, _ = pd.factorize(pd.Series([table.labels.get(image_id) for image_id in ids], dtype=object), sort=True)
 
     with torch.no_grad():
-        lessons = Lessons.of(model.head, features, labels, groups)
+        lessons = CurrentFit.of(model.head, features, labels, groups)
         choices = choose(features, groups, labels != NO_LABEL, count, lessons)
     return {ids[choice.row]: choice.reason for choice in choices}, faults

@@ -146,7 +146,7 @@ def _validate(classifier: Path, request: Request, options: _Options) -> tuple["V
     settings = request.settings()
     prepare_torch()
     from fsl.classifier.file import load_classifier
-    from fsl.classifier.held_out_images import Unseen
+    from fsl.classifier.held_out_images import HeldOutImages
     from fsl.classifier.validation import Validation
     from fsl.config.building import read_data, skips_missing_images
     from fsl.data.loading import add_digests_and_groups
@@ -162,7 +162,9 @@ def _validate(classifier: Path, request: Request, options: _Options) -> tuple["V
     # The split is picked first. Loading would drop a test image with a copy among the training ones, uncounted.
     listed = only_split(read_data(request, settings), options.use)
     facts = fitted.facts_in(listed.cells)
-    unseen = Unseen.of(fitted, add_digests_and_groups(listed, skips_missing_images(settings)), options.same_source)
+    unseen = HeldOutImages.of(
+        fitted, add_digests_and_groups(listed, skips_missing_images(settings)), options.same_source
+    )
     catalog = unseen.catalog
     ids = catalog.column("id")
     subgroup_cells = named_columns(catalog, options.subgroups or [], "subgroups")

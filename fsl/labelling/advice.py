@@ -9,7 +9,7 @@ from fsl.classifier.suspects import MIN_ODDS_AGAINST
 from fsl.heads import Head
 from fsl.labelling.choosing import LABELS_BEFORE_DOUBTS, choose
 from fsl.labelling.collection import Collection
-from fsl.labelling.current_fit import NO_LABEL, Lessons
+from fsl.labelling.current_fit import NO_LABEL, CurrentFit
 from fsl.labelling.label_store import Answers
 from fsl.models.new_images import Chunk
 
@@ -18,36 +18,36 @@ CHOICES_AHEAD = 8
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Advice:
     """What to ask next, and what the classifier thinks, of the images that were embedded at one moment.
 
     Attributes:
         answers: The answers that it rests on.
-        positions: The position of each of those images in the arrays of `lessons`, by its id.
-        lessons: The classifier's view, once two classes have labels.
+        positions: The position of each of those images in the arrays of `current_fit`, by its id.
+        current_fit: The classifier's view, once two classes have labels.
         reasons: The reason for each of the next images to ask about, by its id, best first.
     """
 
     answers: Answers | None = None
     positions: dict[str, int] = field(default_factory=dict)
-    lessons: Lessons | None = None
+    current_fit: CurrentFit | None = None
     reasons: dict[str, str] = field(default_factory=dict)
 
     def guess(self, image_id: str) -> tuple[int, float] | None:
         """Return the number and the probability of an image's likeliest class, unless it had learnt the label."""
-        if self.lessons is None or self.answers is None:
+        if self.current_fit is None or self.answers is None:
             return None
         if image_id not in self.positions or image_id in self.answers.labels:
             return None
-        return self.lessons.guess(self.positions[image_id])
+        return self.current_fit.guess(self.positions[image_id])
 
     def odds_against(self, image_id: str, answers: Answers) -> float:
         """Return the held-out odds against an image's label in `answers`, or 0 if that label hasn't been judged."""
-        if self.lessons is None or self.answers is None or image_id not in self.positions:
+        if self.current_fit is None or self.answers is None or image_id not in self.positions:
             return 0
         if self.answers.of(image_id) != answers.of(image_id):
             return 0
-        return float(self.lessons.odds_against[self.positions[image_id]])
+        return float(self.current_fit.odds_against[self.positions[image_id]])
 
     def doubts(self, image_id: str, answers: Answers) -> bool:
         """Tell whether `fit` would count an image's label as doubtful."""
@@ -55,7 +55,7 @@ class Outlook:
 
 
 class Adviser:
-    """Collects features, and works out an `Outlook` from them."""
+    """Collects features, and works out an `Advice` from them."""
 
     def __init__(self, head: Head, collection: Collection) -> None:
         self._head = head
@@ -72,18 +72,18 @@ class Adviser:
         self.ids += chunk.ids
 
     @torch.no_grad()
-    def outlook(self, answers: Answers, on_screen: str | None) -> Outlook:
+    def advice(self, answers: Answers, on_screen: str | None) -> Advice:
         """Fit the head, and choose the images to follow the one that is being looked at."""
         if not self.ids:
-            return Outlook(answers)
+            return Advice(answers)
         features = self._features[: len(self.ids)]
         groups = self._collection.groups(answers.patients)[[self._collection.rows[image_id] for image_id in self.ids]]
         labels = np.array([answers.labels.get(image_id, NO_LABEL) for image_id in self.ids])
-        lessons = Lessons.of(self._head, features, labels, groups)
+        current_fit = CurrentFit.of(self._head, features, labels, groups)
 
         asked = (labels != NO_LABEL) | np.array([image_id == on_screen for image_id in self.ids])
         skipped = np.array([image_id in answers.skipped for image_id in self.ids])
         has_enough_labels = (labels != NO_LABEL).sum() >= LABELS_BEFORE_DOUBTS
-        choices = choose(features, groups, asked, CHOICES_AHEAD, lessons if has_enough_labels else None, skipped)
+        choices = choose(features, groups, asked, CHOICES_AHEAD, current_fit if has_enough_labels else None, skipped)
         positions = {image_id: position for position, image_id in enumerate(self.ids)}
-        return Outlook(answers, positions, lessons, {self.ids[choice.row]: choice.reason for choice in choices})
+        return Advice(answers, positions, current_fit, {self.ids[choice.row]: choice.reason for choice in choices})

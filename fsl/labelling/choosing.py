@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from fsl.labelling.current_fit import Lessons
+from fsl.labelling.current_fit import CurrentFit
 from fsl.metrics.calibration import Numbers
 
 # An image stands for another by exp(SHARPNESS * (cosine - 1)).
@@ -46,7 +46,7 @@ def choose(
     groups: Numbers,
     labelled: Mask,
     count: int,
-    lessons: Lessons | None = None,
+    current_fit: CurrentFit | None = None,
     skipped: Mask | None = None,
 ) -> list[Choice]:
     """Return up to `count` of N images, best first.
@@ -63,7 +63,7 @@ def choose(
         groups: Their patients' numbers [N].
         labelled: Which [N] have a label, or are about to get one.
         count: How many to choose.
-        lessons: A classifier's view of the same images, if there is one yet.
+        current_fit: A classifier's view of the same images, if there is one yet.
         skipped: Which [N] must not be chosen. Their near duplicates are left aside too.
     """
     skipped = np.zeros_like(labelled) if skipped is None else skipped
@@ -79,7 +79,7 @@ def choose(
     is_duplicate = (torch.maximum(to_labelled, to_skipped) >= NEAR_DUPLICATE_COSINE).numpy()
     is_known_patient = np.isin(groups[rows], groups[labelled])
     is_open = np.ones(len(rows), dtype=bool)
-    doubts = None if lessons is None else _Doubts(lessons, rows)
+    doubts = None if current_fit is None else _Doubts(current_fit, rows)
     choices = []
     for _ in range(min(count, len(rows))):
         candidates = _preferring(~is_known_patient, _preferring(~is_duplicate, is_open))
@@ -102,10 +102,10 @@ def choose(
 class _Doubts:
     """Where a classifier needs labels, among M images. `fit` balances the classes, so the rarest one limits it most."""
 
-    def __init__(self, lessons: Lessons, rows: Numbers) -> None:
-        self._guesses = lessons.probabilities[rows].argmax(axis=1)
-        self._margins = lessons.margins[rows]
-        self._label_counts = lessons.label_counts.copy()
+    def __init__(self, current_fit: CurrentFit, rows: Numbers) -> None:
+        self._guesses = current_fit.probabilities[rows].argmax(axis=1)
+        self._margins = current_fit.margins[rows]
+        self._label_counts = current_fit.label_counts.copy()
 
     def narrow(self, candidates: Mask) -> Mask:
         """Keep the less sure of those candidates [M] whose likeliest class has the fewest labels."""

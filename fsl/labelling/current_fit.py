@@ -20,7 +20,7 @@ IMAGES_PER_BLOCK = 2048
 
 
 @dataclass(frozen=True)
-class Lessons:
+class CurrentFit:
     """A classifier's view of N images, some of which are labelled.
 
     Attributes:

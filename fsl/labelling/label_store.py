@@ -51,7 +51,7 @@ class Answers:
         return self.labels.get(image_id, SKIPPED if image_id in self.skipped else None)
 
 
-class Notebook:
+class LabelStore:
     """Keeps the answers about a collection in a folder. Only one thread may use it at a time.
 
     A change is on disk before `answers` shows it. If it can't be written, the error is raised and it isn't made.

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from fsl.app.routes import create_app
-from fsl.app.workspace import open_sitting
+from fsl.app.workspace import open_workspace
 
 KINDS = ["red", "green", "blue"]
 HOST = "127.0.0.1:8000"
@@ -36,22 +36,22 @@ def wait_until(is_true, seconds=60):
 
 
 @contextmanager
-def working(sitting):
-    worker = threading.Thread(target=sitting.work)
+def working(workspace):
+    worker = threading.Thread(target=workspace.work)
     worker.start()
     try:
         yield
     finally:
-        sitting.stop()
+        workspace.stop()
         worker.join()
 
 
 class Tab:
     """Makes the requests that the page makes."""
 
-    def __init__(self, sitting):
-        self.sitting = sitting
-        self.client = create_app(sitting, TOKEN, [HOST]).test_client()
+    def __init__(self, workspace):
+        self.workspace = workspace
+        self.client = create_app(workspace, TOKEN, [HOST]).test_client()
 
     def get(self, path):
         return self.client.get(f"{path}?token={TOKEN}", base_url=f"http://{HOST}")
@@ -67,7 +67,7 @@ class Tab:
             assert self.post("/classes", name=name).status_code == 200
 
     def answer(self, name, answer, was=None):
-        return self.post(f"/answers/{self.sitting.collection.rows[name]}", answer=answer, was=was)
+        return self.post(f"/answers/{self.workspace.collection.rows[name]}", answer=answer, was=was)
 
     def label_each_kind(self, count):
         self.add_classes(KINDS)
@@ -76,9 +76,9 @@ class Tab:
                 assert self.answer(f"{kind}_{seed}.png", number).status_code == 200
 
     def wait_for_advice(self):
-        sitting = self.sitting
-        wait_until(lambda: sitting.n_examined == len(sitting.collection.ids))
-        wait_until(lambda: sitting.outlook.answers is sitting.answers)
+        workspace = self.workspace
+        wait_until(lambda: workspace.n_examined == len(workspace.collection.ids))
+        wait_until(lambda: workspace.advice.answers is workspace.answers)
 
 
 @pytest.fixture
@@ -96,14 +96,14 @@ def model_keys(tiny_backbone):
 
 @pytest.fixture
 def start(photos, model_keys):
-    """Each call stops the earlier sitting, as running the command again would."""
+    """Each call stops the earlier workspace, as running the command again would."""
     with ExitStack() as stack:
 
-        def start_sitting(works=False, **keys):
+        def start_workspace(works=False, **keys):
             stack.close()
-            sitting = stack.enter_context(open_sitting(photos, **{"out": "out"} | model_keys | keys))
+            workspace = stack.enter_context(open_workspace(photos, **{"out": "out"} | model_keys | keys))
             if works:
-                stack.enter_context(working(sitting))
-            return Tab(sitting)
+                stack.enter_context(working(workspace))
+            return Tab(workspace)
 
-        yield start_sitting
+        yield start_workspace

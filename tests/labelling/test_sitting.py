@@ -50,7 +50,7 @@ def test_a_wrong_label_comes_first_in_its_class(start):
     tab.answer("blue_7.png", 0)
     tab.answer("red_7.png", 0)
     tab.wait_for_advice()
-    first = views.labelled(tab.sitting, limit=10)[0]["cards"][0]
+    first = views.labelled(tab.workspace, limit=10)[0]["cards"][0]
     assert (first["name"], first["note"]) == ("blue_7.png", "Doubtful")
 
 

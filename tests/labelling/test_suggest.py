@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 import fsl
 from fsl.labelling import choosing
 from fsl.labelling.choosing import choose
-from fsl.labelling.current_fit import Lessons
+from fsl.labelling.current_fit import CurrentFit
 from tests.labelling.conftest import KINDS, kind_of, save_photo
 
 N = 40
@@ -55,8 +55,8 @@ def test_second_images_of_patients_and_then_near_duplicates_come_last():
 
 def test_with_a_classifier_it_asks_among_the_least_sure_of_the_class_with_fewest_labels():
     first = np.linspace(0.01, 0.99, N)
-    lessons = Lessons(np.arange(2), np.array([6, 3]), np.stack([first, 1 - first], axis=1), np.zeros(N), None)
-    chosen = np.array(rows_of(choose(random_features(0), OWN_PATIENTS, NONE, 5, lessons)))
+    current_fit = CurrentFit(np.arange(2), np.array([6, 3]), np.stack([first, 1 - first], axis=1), np.zeros(N), None)
+    chosen = np.array(rows_of(choose(random_features(0), OWN_PATIENTS, NONE, 5, current_fit)))
     assert (abs(first[chosen] - 0.5) < 0.3).all()
     assert (first[chosen[:3]] < 0.5).all()
     assert (first[chosen] > 0.5).sum() == 1
