@@ -12,6 +12,8 @@ import fsl
 from fsl.cli.main import main
 from tests import generated, mock_hub
 
+pytest_plugins = ["tests.clinic", "tests.labelling_page"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 if "PYTEST_XDIST_WORKER" in os.environ:

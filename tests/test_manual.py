@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from fsl.results.files import read_results
-from tests.commands import config_of
+from tests.arguments import config_of
 from tests.processes import REPOSITORY, run
 
 DOCS = REPOSITORY / "docs"

@@ -13,7 +13,7 @@ import fsl
 from fsl.labelling import choosing
 from fsl.labelling.choosing import choose
 from fsl.labelling.current_fit import CurrentFit
-from tests.labelling.conftest import KINDS, kind_of, save_photo
+from tests.labelling_page import KINDS, kind_of, save_photo
 
 N = 40
 OWN_PATIENTS = np.arange(N)

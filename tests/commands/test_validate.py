@@ -1,0 +1,151 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+
+from tests.browser import opened_offline
+from tests.clinic import CLASSES, read
+from tests.release.commands import STORED, unpack_images
+
+
+@pytest.fixture
+def validate(medfsl, clinic, classifier):
+    def call(sheet, *keys):
+        finished = medfsl("validate", f"classifier={classifier}", *clinic.keys(sheet), "out=scored", *keys)
+        assert finished.status == 0, finished.err
+        return json.loads(Path("scored/validation.json").read_text()), finished.err
+
+    return call
+
+
+def assert_equals_scikit_learn(figures, rows):
+    """Recompute each figure of one level of `validation.json` from that level's table."""
+    classes = figures["classes"]
+    truth, said = rows["true_label"], rows["label"]
+    probabilities = rows[[f"probability_{name}" for name in classes]].to_numpy()
+    assert figures["images"] == len(rows)
+    assert figures["accuracy"]["value"] == pytest.approx(metrics.accuracy_score(truth, said))
+    assert figures["balanced_accuracy"]["value"] == pytest.approx(metrics.balanced_accuracy_score(truth, said))
+    assert figures["confusion_matrix"] == metrics.confusion_matrix(truth, said, labels=classes).tolist()
+    for name, probability in zip(classes, probabilities.T, strict=True):
+        assert_binary_figures(figures["per_class"][name], truth == name, said == name, probability)
+    decision = figures["decision"]
+    called = rows["decision"] == "positive"
+    assert_binary_figures(decision, truth.isin(decision["positive"]), called, rows["positive_probability"])
+
+    brier = metrics.brier_score_loss(truth, probabilities / probabilities.sum(axis=1, keepdims=True), labels=classes)
+    assert figures["calibration"]["brier_score"]["value"] == pytest.approx(brier, abs=1e-5)
+    sets = rows["plausible_labels"].str.split(" | ", regex=False)
+    covered = [label in plausible for label, plausible in zip(truth, sets, strict=True)]
+    assert figures["sets"]["coverage"]["value"] == pytest.approx(np.mean(covered))
+    assert figures["sets"]["mean_size"]["value"] == pytest.approx(sets.map(len).mean())
+
+
+def assert_binary_figures(figures, truth, called, probability):
+    assert figures["sensitivity"]["value"] == pytest.approx(metrics.recall_score(truth, called))
+    assert figures["specificity"]["value"] == pytest.approx(metrics.recall_score(~truth, ~called))
+    # The table's probabilities have six decimals, which can make a tie.
+    assert figures["auc"]["value"] == pytest.approx(metrics.roc_auc_score(truth, probability), abs=1e-3)
+    for name in ("sensitivity", "specificity", "auc"):
+        assert 0 <= figures[name]["low"] <= figures[name]["value"] <= figures[name]["high"] <= 1
+
+
+def test_both_levels_equal_scikit_learn(validate, clinic):
+    figures, _ = validate(clinic.sheet, "use=test", "prevalence=0.1")
+    assert (figures["format_version"], figures["images"], figures["patients"], figures["overlap"]) == (1, 72, 36, 0)
+    assert 0.4 < figures["accuracy"]["value"] < 1
+    assert_equals_scikit_learn(figures, read("scored/validation.csv"))
+    assert_equals_scikit_learn(figures["groups"], read("scored/validation-groups.csv"))
+
+    found = 0.1 * figures["decision"]["sensitivity"]["value"]
+    false_alarms = 0.9 * (1 - figures["decision"]["specificity"]["value"])
+    assert figures["predictive_values"]["positive"]["value"] == pytest.approx(found / (found + false_alarms))
+
+
+def test_fitted_images_are_counted_and_left_out(validate, clinic):
+    figures, _ = validate(clinic.sheet)
+    assert (figures["overlap"], figures["images"]) == (72, 72)
+    assert set(read("scored/validation.csv")["image"]) == set(clinic.of_split("test")["image"])
+
+
+def test_only_fitted_images_leave_nothing_to_score(refused, clinic, classifier):
+    assert "fit" in refused("validate", f"classifier={classifier}", *clinic.keys(), "use=train", "out=scored")
+    assert not Path("scored").exists()
+
+
+@pytest.mark.parametrize(("same_source", "scored"), [("false", 72), ("true", 70)])
+def test_a_matching_patient_id_is_left_out_only_from_the_same_source(validate, clinic, same_source, scored):
+    sheet = clinic.of_split("test").replace({"patient": {"Surname36": "Surname0"}})
+    figures, said = validate(sheet, f"same_source={same_source}")
+    assert (figures["matching_patients"], figures["images"]) == (1, scored)
+    assert "same_source" in said
+
+
+def test_unknown_labels_and_mixed_groups_are_counted_apart(validate, clinic):
+    sheet = clinic.of_split("test")
+    sheet.loc[sheet["patient"] == "Surname36", "label"] = "scar"
+    sheet.loc[sheet["image"] == "Surname37a.png", "label"] = "cancer"
+    figures, said = validate(sheet)
+    assert (figures["unknown_labels"], figures["images"]) == ({"scar": 2}, 70)
+    assert (figures["groups"]["mixed_labels"], figures["groups"]["images"]) == (1, 34)
+    assert "scar" in said
+
+
+def test_subgroups_bin_numbers_and_keep_blanks(validate, clinic):
+    figures, _ = validate(clinic.sheet, "use=test", "subgroups=[skin,age]")
+    rows = read("scored/validation.csv").merge(clinic.sheet[["image", "skin"]])
+    right = (rows["label"] == rows["true_label"]).groupby(rows["skin"].replace("", "(blank)")).mean()
+    by_skin = {name: of_skin["accuracy"]["value"] for name, of_skin in figures["subgroups"]["skin"].items()}
+    assert by_skin == pytest.approx(right.to_dict())
+    ages = figures["subgroups"]["age"]
+    assert len(ages) <= 4
+    assert sum(of_age["images"] for of_age in ages.values()) == 72
+
+
+def test_an_unknown_column_gets_the_nearest_name(refused, clinic, classifier):
+    assert "skin" in refused("validate", f"classifier={classifier}", *clinic.keys(), "subgroups=[skinn]")
+
+
+def test_a_release_s_classifier_says_that_it_cannot_check_overlap(medfsl, own_registries):
+    unpack_images(".")
+    shutil.copy(STORED / "plug_in.py", ".")  # A path is imported once, and another test needs that one.
+    keys = (f"classifier={STORED / 'classifier'}", "plugins=plug_in.py", "trainer.accelerator=cpu")
+    finished = medfsl("validate", *keys, "data=folder", "data.root=photos", "out=scored")
+    assert json.loads(Path("scored/validation.json").read_text())["overlap"] is None
+    assert "can't tell whether it has seen any of these" in finished.err
+
+
+def test_text_stays_text_and_only_the_tables_name_patients(validate, clinic):
+    validate(clinic.sheet, "use=test", "subgroups=[skin]")
+    page = Path("scored/report.html").read_text()
+    assert "<b>wart" not in page
+    assert "<i>olive" not in page
+    assert "Surname" not in page + Path("scored/validation.json").read_text()
+    assert set(pd.read_csv("scored/validation.csv")["true_label"]) == {"<b>wart", "'=mole", "cancer"}
+
+
+@pytest.mark.slow
+def test_a_browser_shows_the_report_offline(validate, clinic):
+    validate(clinic.sheet, "use=test", "subgroups=[skin]")
+    with opened_offline(Path("scored/report.html"), 1000) as page:
+        text = page.inner_text("body")
+    for expected in (*CLASSES, "Confusion matrix", "ROC curves", "Calibration", "The worst mistakes"):
+        assert expected in text
+
+
+@pytest.mark.real_data
+def test_pad_ufes_20_equals_scikit_learn(medfsl, real_data):
+    sheet = pd.read_csv(real_data / "pad_ufes_20/metadata.csv", dtype=str)
+    patients, _ = sheet["patient_id"].factorize()
+    sheet.assign(split=np.where(patients % 2, "test", "train")).to_csv("sheet.csv", index=False)
+    data = ["data=table", "data.file=sheet.csv", f"data.root={real_data}/pad_ufes_20/images"]
+    data += ["data.image_column=img_id", "data.label_column=diagnostic", "data.group_column=patient_id"]
+    assert medfsl("fit", *data, "use=train", "positive=[MEL,BCC,SCC]", "out=skin").status == 0
+    assert medfsl("validate", "classifier=skin", *data, "use=test", "out=scored").status == 0
+    figures = json.loads(Path("scored/validation.json").read_text())
+    assert_equals_scikit_learn(figures, read("scored/validation.csv"))
+    assert_equals_scikit_learn(figures["groups"], read("scored/validation-groups.csv").query("true_label != ''"))
