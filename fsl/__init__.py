@@ -5,7 +5,7 @@ The public names are listed in `__init__.pyi`. Each loads on first use, so that 
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 __getattr__, _public_names, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
