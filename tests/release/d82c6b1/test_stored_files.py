@@ -1,0 +1,164 @@
+"""What users stored with d82c6b1 opens whole, and gives the figures that it gave. These tests stay for good."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import fsl
+from fsl.app.workspace import open_workspace
+from tests.labelling_page import Tab
+from tests.release.commands import unpack_images
+from tests.release.d82c6b1.commands import (
+    AUTO,
+    CLASSIFIERS,
+    CPU,
+    DIGITS,
+    EPISODES,
+    EXACT,
+    LABEL,
+    REPORTS,
+    RUNS,
+    STORED,
+    TEST_SPLIT,
+    VALIDATE,
+)
+from tests.release.figures import (
+    assert_holds,
+    assert_loads_stored_weights,
+    assert_read_back,
+    assert_refused_and_kept,
+    assert_resumes,
+    assert_same_scores,
+    assert_same_table,
+    assert_summary_is_stored,
+)
+
+FOLDERS = {name: name for name in RUNS} | {"with_no_out": "runs/folder-nmf-allway-2shot-13a7d09f"}
+
+
+@pytest.fixture(autouse=True)
+def users_folder(working_folder):
+    shutil.copytree(STORED, ".", dirs_exist_ok=True)
+    unpack_images(".")
+
+
+@pytest.mark.parametrize("run", ["finished", "adapted", "auto", "auto_v1", "with_no_out"])
+def test_results_and_scores_open_whole(run):
+    stored = json.loads(Path(FOLDERS[run], "results.json").read_text())
+    del stored["format_version"], stored["config"]["model"]["name"]
+    assert_holds(fsl.read_results(FOLDERS[run]), stored)
+    assert_summary_is_stored(FOLDERS[run])
+
+
+@pytest.mark.parametrize("run", ["finished", "adapted", "auto", "with_no_out"])
+def test_the_command_that_made_a_folder_reads_it_back(medfsl, run):
+    assert_read_back(medfsl, RUNS[run], FOLDERS[run])
+
+
+@pytest.mark.parametrize("run", ["finished", "unfinished"])
+@pytest.mark.parametrize("change", ["train.episodes=8", "data.root=scans"])
+def test_another_command_or_other_data_is_refused(medfsl, run, change):
+    assert_refused_and_kept(medfsl, (*RUNS[run], change), run)
+
+
+def test_an_unfinished_run_ends_as_it_did_in_the_release(medfsl):
+    assert_resumes(medfsl, RUNS["unfinished"])
+
+
+@pytest.mark.parametrize("file", ["finished/model.ckpt", "adapted/model.ckpt", "unfinished/last.ckpt"])
+def test_load_model_gives_the_stored_weights(file):
+    assert_loads_stored_weights(file)
+
+
+@pytest.mark.parametrize(("run", "keys"), [("finished", ("data.root=photos",)), ("adapted", ())])
+def test_a_checkpoint_repeats_its_scores(medfsl, run, keys):
+    assert medfsl("evaluate", f"checkpoint={run}", "episodes=12", *EXACT, *keys, "out=again").status == 0
+    assert_same_scores("again/scores.npz", f"{run}/scores.npz")
+
+
+@pytest.mark.parametrize("run", ["auto", "with_no_out"])
+def test_an_evaluation_gives_the_scores_that_it_gave(medfsl, run):
+    assert medfsl(*RUNS[run], "out=again").status == 0
+    assert_same_scores("again/scores.npz", f"{FOLDERS[run]}/scores.npz")
+
+
+def test_auto_with_two_more_keys_gives_the_scores_of_auto_v1(medfsl):
+    keys = (*AUTO, "model.centre=supports", "backbone=dinov2_pooled", *DIGITS, *EPISODES)
+    assert medfsl("evaluate", *keys, "out=again").status == 0
+    assert_same_scores("again/scores.npz", "auto_v1/scores.npz")
+
+
+def test_stored_runs_are_compared_as_they_were(medfsl):
+    status, _, err = medfsl(*REPORTS["comparison"])
+    assert status == 0, err
+    for table in ("ranking", "paired-differences"):
+        ours = pd.read_csv(f"comparison/tables/{table}.csv").select_dtypes("number")
+        stored = pd.read_csv(STORED / f"comparison/tables/{table}.csv").select_dtypes("number")
+        assert stored.size
+        pd.testing.assert_frame_equal(ours, stored)
+
+
+@pytest.mark.parametrize("classifier", CLASSIFIERS)
+def test_a_classifier_gives_the_answers_that_it_gave(medfsl, classifier):
+    status, _, err = medfsl("predict", f"classifier={classifier}", *TEST_SPLIT, "out=answers")
+    assert status == 0, err
+    assert_same_table("answers/predictions.csv", f"expected/{classifier}.csv")
+    assert_same_table("answers/groups.csv", f"expected/{classifier}_groups.csv")
+
+
+@pytest.mark.parametrize("classifier", ["with_threshold", "with_facts", "unequal"])
+def test_fitting_again_gives_the_same_answers(medfsl, classifier):
+    status, _, err = medfsl(*CLASSIFIERS[classifier], f"out={classifier}", "overwrite=true")
+    assert status == 0, err
+    assert medfsl("predict", f"classifier={classifier}", *TEST_SPLIT, "out=answers").status == 0
+    assert_same_table("answers/predictions.csv", f"expected/{classifier}.csv")
+
+
+def test_validating_again_gives_the_stored_figures(medfsl):
+    stored = json.loads(Path("validation/validation.json").read_text())
+    del stored["format_version"], stored["versions"]
+    status, _, err = medfsl(*VALIDATE, "out=again")
+    assert status == 0, err
+    ours = json.loads(Path("again/validation.json").read_text())
+    assert_holds(with_numbered_lists(ours), with_numbered_lists(stored), tolerance=1e-3)
+    assert_same_table("again/validation.csv", "validation/validation.csv")
+    assert_same_table("again/validation-groups.csv", "validation/validation-groups.csv")
+
+
+def with_numbered_lists(value):
+    if isinstance(value, list):
+        value = dict(enumerate(value)) | {"length": len(value)}
+    if isinstance(value, dict):
+        return {key: with_numbered_lists(item) for key, item in value.items()}
+    return value
+
+
+def test_validate_knows_the_images_that_a_classifier_was_fitted_on(medfsl):
+    status, _, err = medfsl(*VALIDATE, "use=all", "out=again")
+    assert status == 0, err
+    assert json.loads(Path("again/validation.json").read_text())["images"] == 18
+
+
+def test_check_replaces_the_report_that_it_wrote(medfsl):
+    status, _, err = medfsl(*REPORTS["checked"])
+    assert status == 0, err
+
+
+def test_labelling_carries_on():
+    # The folder that the file names may exist on this machine, and hold other images.
+    progress = Path("labelled/labelling.json")
+    progress.write_text(json.dumps(json.loads(progress.read_text()) | {"images": str(Path("new_photos").absolute())}))
+    with open_workspace("new_photos", out="labelled", **LABEL) as workspace:
+        assert list(workspace.answers.classes.values()) == ["red", "green", "blue", "not yet seen"]
+        assert workspace.answers.skipped == {"red3.png"}
+        assert Tab(workspace).answer("blue3.png", 2).status_code == 200
+    expected = pd.read_csv(STORED / "labelled/labels.csv").to_numpy().tolist()
+    assert pd.read_csv("labelled/labels.csv").to_numpy().tolist() == [*expected, ["blue3.png", "blue"]]
+
+
+def test_the_classifier_of_a_labelling_folder_gives_the_answers_that_it_gave(medfsl):
+    assert medfsl("predict", "classifier=labelled", "images=new_photos", CPU, "out=answers").status == 0
+    assert_same_table("answers/predictions.csv", "labelled/predictions.csv")
