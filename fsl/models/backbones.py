@@ -15,7 +15,7 @@ from fsl.images.levels import DEFAULT_SCALING
 from fsl.models.checkpoint import MODEL_FILE, Checkpoint, Source, read_checkpoint
 from fsl.models.objects import spec_of
 from fsl.registry import Spec
-from fsl.storage.ownership import CLASSIFIER_FILE
+from fsl.storage.file_names import CLASSIFIER_FILE
 
 BackboneLike = str | Path | Spec | nn.Module
 NO_FEATURE_MAP = (

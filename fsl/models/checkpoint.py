@@ -4,7 +4,6 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import ZipFile
 
 import torch
 from torch import Tensor, nn
@@ -14,11 +13,11 @@ from fsl.images.levels import FIRST_RELEASE_SCALING, SCALINGS
 from fsl.registry import Spec
 from fsl.storage.atomic import write_buffered
 from fsl.storage.cache import digest_file
+from fsl.storage.file_names import CLASSIFIER_FILE, MODEL_FILE
 from fsl.storage.migrations import came_from_plug_in, with_added_keys
-from fsl.storage.ownership import CLASSIFIER_FILE
+from fsl.storage.torch_files import load_plain_values
 
 FORMAT_VERSION = 2
-MODEL_FILE = "model.ckpt"
 CLASSIFIER_FORMAT = "medfsl-classifier"
 REQUIRED = {"format_version": int, "head": dict, "backbone": dict, "image_size": int, "state_dict": dict}
 PARTS = ("head", "backbone")
@@ -116,23 +115,6 @@ def stored_scaling(stored: Stored) -> str:
 
 def write_checkpoint(path: Path, content: Stored) -> None:
     write_buffered(path, lambda file: torch.save(content, file))
-
-
-def load_plain_values(path: Path) -> Stored | None:
-    """Return the dictionary in a torch file, which is empty if the file holds something else.
-
-    A file that is damaged, or that holds code, gives None.
-    """
-    with path.open("rb") as file:
-        try:
-            # torch writes checksums, but loads a changed weight without a word.
-            if ZipFile(file).testzip():
-                return None
-            file.seek(0)
-            content = torch.load(file, map_location="cpu", weights_only=True)
-        except Exception:  # There are many kinds of error for a file that is not torch's own.
-            return None
-    return content if isinstance(content, dict) else {}
 
 
 def read_checkpoint(path: str | Path) -> Checkpoint:

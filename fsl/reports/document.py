@@ -15,7 +15,7 @@ from fsl.reports.exports import Table, as_latex, as_markdown
 from fsl.reports.pages import write_page
 from fsl.reports.style import styled
 from fsl.storage.atomic import atomic_write, write_text
-from fsl.storage.ownership import REPORT_BIBTEX, REPORT_METHODS, REPORT_PAGE
+from fsl.storage.file_names import REPORT_BIBTEX, REPORT_METHODS, REPORT_PAGE
 from fsl.storage.spreadsheets import write_csv
 
 MAX_SLUG_LENGTH = 80

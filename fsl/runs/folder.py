@@ -1,8 +1,8 @@
 """A run's folder: its name, and the guard on what it already holds."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,10 @@ from typing import Any
 from fsl.config.settings import Settings
 from fsl.errors import UserError
 from fsl.models.checkpoint import MODEL_FILE, Checkpoint, read_checkpoint
-from fsl.results.files import EPISODES, RESULTS, SCORES, Results, read_results
-from fsl.storage.ownership import REMEDY, require_replaceable, run_files
-from fsl.storage.replacing import files_below, replacing
+from fsl.results.files import RESULTS, Results, read_results
+from fsl.storage.file_names import HISTORY, LAST_CHECKPOINT
+from fsl.storage.output_folder import REMEDY, OutputFolder
 
-HISTORY = "history.csv"
-LAST_CHECKPOINT = "last.ckpt"
 ID_LENGTH = 8
 REMEDY_AFTER_TRAINING = f"Move that, and run the command again: the training is kept in {LAST_CHECKPOINT}."
 
@@ -38,13 +36,14 @@ class RunFolder:
     def __init__(self, path: Path, overwrite: bool) -> None:
         self.path = path
         self.overwrite = overwrite
+        self._output = OutputFolder(path, "run", overwrite)
 
     @cached_property
     def results(self) -> Results | None:
         """The finished run's results, unless there are none or they are to be overwritten."""
         if self.overwrite or not (self.path / RESULTS).exists():
             return None
-        require_replaceable(self.path, [RESULTS], run_files(self.path, even_if_edited=True), overwrite=False)
+        self._output.require_room({RESULTS} - self._output.earlier_files())
         return read_results(self.path)
 
     @cached_property
@@ -90,40 +89,23 @@ class RunFolder:
 
     def require_room(self, names: list[str]) -> None:
         """Refuse, without `overwrite`, to write files that would replace a user's own."""
-        require_replaceable(self.path, names, self._unfinished_files, self.overwrite)
+        resumable = [LAST_CHECKPOINT] if self.last_checkpoint else []
+        self._output.require_room(name for name in names if name not in resumable)
 
-    @contextmanager
-    def replacing(self, trained: bool, source: Path | None) -> Iterator[Path]:
+    def replacing(self, trained: bool, source: Path | None) -> AbstractContextManager[Path]:
         """Yield a folder to write a run into, and then put that in the old run's place.
 
         The old run's other files go, but never `source`, which the new run's weights came from.
         """
-        with replacing(self.path, lambda: self._stale_files(trained, source)) as staged:
-            yield staged
-            remedy = REMEDY_AFTER_TRAINING if trained else REMEDY
-            require_replaceable(self.path, files_below(staged), self._unfinished_files, self.overwrite, remedy)
-
-    @cached_property
-    def _unfinished_files(self) -> set[str]:
-        """The files that an unfinished run had left here when this one started."""
-        if self.last_checkpoint is None:
-            return set()
-        if "command_id" in self.last_checkpoint.content:
-            return {LAST_CHECKPOINT}
-        # Release 0.1.0 wrote a run's files one by one, so one that it left unfinished may have some of them.
-        names = (LAST_CHECKPOINT, MODEL_FILE, HISTORY, SCORES, EPISODES)
-        return {name for name in names if (self.path / name).exists()}
-
-    def _stale_files(self, trained: bool, source: Path | None) -> set[str]:
-        stale = run_files(self.path)
-        if trained or self.last_checkpoint:
-            stale.add(LAST_CHECKPOINT)
+        keep = []
         if source is not None and not trained:
             # The source may have been given by way of a link, under another name.
-            names_of_source = {name for name in stale if _is_same_file(self.path / name, source)}
-            if names_of_source:
-                stale -= {*names_of_source, HISTORY}
-        return stale
+            keep = [name for name in (MODEL_FILE, LAST_CHECKPOINT) if _is_same_file(self.path / name, source)]
+        if keep:
+            keep.append(HISTORY)
+        delete = [LAST_CHECKPOINT] if trained or self.last_checkpoint else []
+        output = replace(self._output, remedy=REMEDY_AFTER_TRAINING if trained else REMEDY)
+        return output.replacing(keep, delete)
 
 
 def _is_same_file(first: Path, second: Path) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fsl.errors import UserError, bullets
 from fsl.images.decoding import has_image_suffix, is_image
-from fsl.storage.ownership import is_being_written, outputs_in
+from fsl.storage.output_folder import outputs_in
 
 SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
 
@@ -31,7 +31,7 @@ def _is_output_folder(folder: Path, outputs_from_above: set[str]) -> bool:
         return False
     names = os.listdir(folder)  # noqa: PTH208
     outputs = outputs_from_above | outputs_in(folder, names)
-    holds_output = bool(outputs) or is_being_written(names)
+    holds_output = bool(outputs)
     for name in names:
         path = folder / name
         if is_system_file(name) or name in outputs:
