@@ -1,13 +1,17 @@
 """The one type that every reader returns."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from operator import attrgetter
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from fsl.data.case import Case, Picture
 from fsl.data.names import as_text
 from fsl.images.sources import ImageSource
 from fsl.notes import Note
@@ -19,7 +23,7 @@ SPLITS = ("train", "val", "test")
 
 
 class Entry(NamedTuple):
-    """One image of a data set, as a reader lists it.
+    """One image of a data set, as a plug-in's reader lists it. `Catalog.of` makes a `Case` of each.
 
     Attributes:
         id: The name by which the catalog's source finds the image. For a `FileSource` it is a relative path.
@@ -40,15 +44,14 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Catalog:
-    """A data set: a table of labelled images, and the source that holds their pixels.
+    """A data set: its cases, and the source that holds their pictures.
 
-    A reader makes one with `Catalog.of`. `load_catalog` then checks it, adds a `digest` column that identifies each
-    image by its content, and gives every image a group.
+    A reader makes one with `Catalog.of`. `load_catalog` then checks it, identifies each picture by its content, and
+    gives every case a group.
 
     Attributes:
         source: Where the pixels are, such as a `FileSource` or an `ArraySource`.
-        table: One row for each image, with the fields of `Entry` as its columns. It is sorted by id, so that the order
-            of the files can't matter.
+        cases: They are sorted by id, so that the order of the files can't matter. A case's position is its row.
         train_classes: The classes that the data set sets aside for training under `classes=novel`.
         test_classes: The classes that it sets aside for testing under `classes=novel`.
         problems: Faults in the data that stop a run.
@@ -58,9 +61,8 @@ class Catalog:
         has_groups: Whether the data itself names any patient, lesion or case.
         facts: Plain values that a run records in its results.
         empty_classes: The classes that the data names but has no image of.
-        lesions: The lesion that each image shows, by the image's id, where the data says. One lesion has one label.
-        cells: Where the data comes with a table, the text of all its columns, indexed by the image's id.
-        patients: Where the groups are lesions and the data also says whose they are, each image's patient by its id.
+        header: The names of the columns, if the data comes with a table.
+        groups_are_lesions: Whether the groups are lesions, and the data also says whose they are.
 
     Example:
         >>> entries = [fsl.Entry("wart/2.jpg", "wart"), fsl.Entry("mole/1.jpg", "mole")]
@@ -70,7 +72,7 @@ class Catalog:
     """
 
     source: ImageSource
-    table: pd.DataFrame
+    cases: tuple[Case, ...]
     train_classes: tuple[str, ...] = ()
     test_classes: tuple[str, ...] = ()
     problems: list[str] = field(default_factory=list)
@@ -80,9 +82,8 @@ class Catalog:
     has_groups: bool = False
     facts: dict[str, Any] = field(default_factory=dict)
     empty_classes: list[str] = field(default_factory=list)
-    lesions: dict[str, str] = field(default_factory=dict)
-    cells: pd.DataFrame = field(default_factory=pd.DataFrame)
-    patients: dict[str, str] = field(default_factory=dict)
+    header: tuple[str, ...] = ()
+    groups_are_lesions: bool = False
 
     def __post_init__(self) -> None:
         notes = [_printable(Note.from_text(warning)) for warning in self.warnings]
@@ -92,7 +93,7 @@ class Catalog:
     def of(
         cls,
         source: ImageSource,
-        entries: Iterable[Entry],
+        entries: Iterable[Entry | Case],
         train_classes: Iterable[str] = (),
         test_classes: Iterable[str] = (),
         problems: Iterable[str] = (),
@@ -102,49 +103,105 @@ class Catalog:
 
         Args:
             source: What opens an image, given its id.
-            entries: One entry for each image, in any order.
+            entries: One entry for each image, or else the cases, in any order.
             train_classes: The data set's own training classes, if it has such a split.
             test_classes: The data set's own test classes.
             problems: Faults that should stop a run, one line each.
             warnings: What the user should know, as notes or plain strings. Reports leave out all that follows a
                 string's first colon, so put file names and patient ids there.
         """
-        table = pd.DataFrame(sorted(entries), columns=list(Entry._fields), dtype=object)
-        has_groups = bool((table["group"] != "").any())
+        cases = sorted(entry if isinstance(entry, Case) else Case.of(*entry) for entry in entries)
         return cls(
             source=source,
-            table=table,
+            cases=tuple(cases),
             train_classes=tuple(train_classes),
             test_classes=tuple(test_classes),
             problems=list(problems),
             warnings=[Note.from_text(warning) for warning in warnings],
-            has_groups=has_groups,
+            has_groups=any(case.group != "" for case in cases),
         )
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self.cases)
+
+    def cases_at(self, rows: Rows | None) -> Iterable[Case]:
+        """Return the cases at those rows, or else all."""
+        return self.cases if rows is None else [self.cases[row] for row in rows]
 
     def column(self, name: str, rows: Rows | None = None) -> list[str]:
-        """Return a column's values, for the rows at the given positions or else for all."""
-        values = self.table[name].to_numpy()
-        if rows is not None:
-            values = values[rows]
-        return values.tolist()
+        """Return one attribute of the cases at those rows, or else of all."""
+        if name == "patient":  # SHIM
+            return [(self.groups_are_lesions and case.patient) or case.named_group for case in self.cases_at(rows)]
+        return list(map(attrgetter(name), self.cases_at(rows)))
+
+    def pictures(self, rows: Rows | None = None) -> list[Picture]:
+        """Return the pictures of the cases at those rows, or else of all, one case after another."""
+        return [picture for case in self.cases_at(rows) for picture in case.pictures]
+
+    def only(self, mask: Iterable[bool]) -> Self:
+        """Return the catalog of the cases that a mask [N] picks."""
+        return replace(self, cases=tuple(compress(self.cases, mask)))
+
+    def with_notes(self, *notes: Note) -> Self:
+        return replace(self, warnings=[*self.warnings, *notes])
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The cases' `id`, `label`, `group`, `split` and `digest`, to be read with pandas."""
+        return pd.DataFrame({name: self.column(name) for name in (*Entry._fields, "digest")}, dtype=object)
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        """The data's own table as text, in its own order and indexed by the cases' ids, or else empty."""
+        if not self.header:
+            return pd.DataFrame()
+        cases = sorted(self.cases, key=attrgetter("position"))
+        ids = pd.Index([case.id for case in cases], dtype=object)
+        return pd.DataFrame([case.cells for case in cases], ids, list(self.header), dtype=object)
+
+    @property
+    def lesions(self) -> dict[str, str]:  # SHIM
+        return {c.id: f"{c.lesion} of {c.patient}" if c.patient else c.lesion for c in self.cases if c.lesion}
 
     @property
     def class_names(self) -> list[str]:
-        """The names of the classes that have images, in sorted order."""
-        return sorted(self.table["label"].unique())
+        """The names of the classes that have cases, in sorted order."""
+        return sorted({case.label for case in self.cases})
 
     @property
     def fingerprint(self) -> str:
-        """A digest of every image's content, label and split, and of which images share a group.
+        """A digest of every case's content, label and split, and of which cases share a group.
 
         The names of the files and of the groups are not part of it.
         """
         group_numbers = pd.factorize(self.table["group"])[0].tolist()
         rows = zip(self.column("digest"), self.column("label"), self.column("split"), group_numbers, strict=True)
         return digest_bytes(repr(list(rows)).encode())
+
+
+def _init(
+    self: Any, *args: Any, table: Any = None, lesions: Any = None, cells: Any = None, **kwargs: Any
+) -> None:
+    # SHIM
+    if table is not None:
+        by_id = {case.id: case for case in kwargs["cases"]}
+        kwargs["cases"] = tuple(
+            by_id[row.id]._replace(label=row.label, group=row.group, pictures=(Picture(row.id, row.digest),))
+            for row in table.itertuples()
+        )
+    if lesions:
+        parts = [lesions.get(case.id, "").partition(" of ") for case in kwargs["cases"]]
+        pairs = zip(kwargs["cases"], parts, strict=True)
+        kwargs["cases"] = tuple(case._replace(lesion=part[0], patient=part[2]) for case, part in pairs)
+    if cells is not None and len(cells.columns):
+        rows = dict(zip(cells.index, enumerate(cells.to_numpy().tolist()), strict=True))
+        kwargs["cases"] = tuple(c._replace(position=rows[c.id][0], cells=tuple(rows[c.id][1])) for c in kwargs["cases"])
+        kwargs["header"] = tuple(cells.columns)
+    _plain_init(self, *args, **kwargs)
+
+
+_plain_init = Catalog.__init__
+Catalog.__init__ = _init  # type: ignore[method-assign]
 
 
 def _printable(note: Note) -> Note:

@@ -12,7 +12,7 @@ from fsl.errors import UserError, bullets, counted
 from fsl.images.decoding import DECODER_VERSION
 from fsl.images.levels import UnreadableImage
 from fsl.images.resize import Resize
-from fsl.images.sources import ImageSource, for_each_image, open_scaled
+from fsl.images.sources import ImageSource, for_each_image
 from fsl.progress import progress
 from fsl.storage.cache import RowCache
 
@@ -28,7 +28,7 @@ def decoding_recipe(resize: Resize) -> dict[str, object]:
 def decode(source: ImageSource, image_id: str, resize: Resize) -> NDArray[np.uint8]:
     """Return one image's resized pixels, of shape [size, size, 3]."""
     # At twice the final size, a JPEG's reduced decoding is close to a full one.
-    image = open_scaled(source, image_id, 2 * resize.size, resize.scaling)
+    image = source.open(image_id, 2 * resize.size, resize.scaling)
     return resize(image)
 
 

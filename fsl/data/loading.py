@@ -5,18 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 import fsl.data.readers  # noqa: F401  (registers the built-in readers)
-from fsl.data.cases import patient_ids
+from fsl.data.case import Picture
 from fsl.data.catalog import READERS, SPLITS, Catalog
 from fsl.data.names import as_text
+from fsl.data.patients import with_joined_groups
 from fsl.errors import MAX_LISTED, UserError, bullets, counted, require_choice
-from fsl.images.levels import UnreadableImage
-from fsl.images.sources import for_each_image
+from fsl.images.sources import read_each
 from fsl.notes import Note
-from fsl.progress import progress
 from fsl.registry import Spec
 
 # When a run is going to stop anyway, this many images are also decoded, so that one message tells all.
@@ -57,7 +54,8 @@ def load_catalog(name: str, missing: str = "error", **options: Any) -> Catalog:
 
 def add_digests_and_groups(catalog: Catalog, skip_missing: bool = False) -> Catalog:
     """Identify every image by its content and give it a group, or report all the catalog's problems together."""
-    if "digest" in catalog.table:
+    is_loaded = len(catalog) > 0 and catalog.cases[0].pictures[0].digest != ""
+    if is_loaded:
         return catalog
     return with_groups(require_sound(with_digests(catalog), skip_missing))
 
@@ -73,33 +71,19 @@ def require_sound(catalog: Catalog, skip_missing: bool = False) -> Catalog:
 
 
 def with_digests(catalog: Catalog) -> Catalog:
-    """Add the `digest` column. An image that can't be read becomes a problem, and its id stands in for its digest."""
-    ids = catalog.column("id")
-    digests = []
-    problems = list(catalog.problems)
-    with progress("Reading", len(ids), "images") as bar:
-        for image_id, result in zip(ids, for_each_image(catalog.source.digest, ids), strict=True):
-            if isinstance(result, UnreadableImage):
-                problems.append(f"{image_id}: {result}")
-                digests.append(image_id)
-            else:
-                digests.append(result)
-            bar.update()
-    table = catalog.table.assign(digest=pd.Series(digests, dtype=object))
-    return replace(catalog, table=table, problems=problems)
+    """Identify each picture by its content. One that can't be read becomes a problem, and its id stands in."""
+    ids = [picture.id for picture in catalog.pictures()]
+    digests, faults = read_each(catalog.source.digest, ids, "Reading")
+    cases = []
+    for case in catalog.cases:
+        pictures = [Picture(picture.id, digests.get(picture.id, picture.id)) for picture in case.pictures]
+        cases.append(case._replace(pictures=tuple(pictures)))
+    return replace(catalog, cases=tuple(cases), problems=[*catalog.problems, *_described(faults)])
 
 
 def with_groups(catalog: Catalog) -> Catalog:
-    """Give every image a group, so that identical images are never apart. The catalog must have its digests.
-
-    The `patient` column keeps each image's patient as the data named it, which is empty where the data named none.
-    """
-    catalog = _drop_copies_across_splits(catalog)
-    patients = patient_ids(catalog)
-    table = catalog.table.assign(
-        group=_joined_groups(catalog.table), patient=pd.Series(patients, catalog.table.index, dtype=object)
-    )
-    return replace(catalog, table=table)
+    """Give every case a group, so that identical ones are never apart. The catalog must have its digests."""
+    return with_joined_groups(_drop_copies_across_splits(catalog))
 
 
 def _note_what_is_left_out(catalog: Catalog) -> Catalog:
@@ -136,47 +120,27 @@ def _decoding_problems(catalog: Catalog) -> list[str]:
     def try_decoding(image_id: str) -> None:
         catalog.source.open(image_id, 1)
 
-    ids = catalog.column("id")[:MAX_IMAGES_TRIED]
-    problems = []
-    with progress("Looking for other problems", len(ids), "images") as bar:
-        for image_id, result in zip(ids, for_each_image(try_decoding, ids), strict=True):
-            if isinstance(result, UnreadableImage):
-                problems.append(f"{image_id}: {result}")
-            bar.update()
-    return problems
+    ids = [picture.id for picture in catalog.pictures()[:MAX_IMAGES_TRIED]]
+    _, faults = read_each(try_decoding, ids, "Looking for other problems")
+    return _described(faults)
+
+
+def _described(faults: dict[str, str]) -> list[str]:
+    return [f"{image_id}: {fault}" for image_id, fault in faults.items()]
 
 
 def _drop_copies_across_splits(catalog: Catalog) -> Catalog:
-    """Keep identical images only in the earliest split that has one, in the order train, val, test."""
-    table = catalog.table
+    """Keep identical cases only in the earliest split that has one, in the order train, val, test."""
     split_order = {split: position for position, split in enumerate(SPLITS)}
-    own_split = table["split"].map(split_order).fillna(0)
-    earliest_split = own_split.groupby(table["digest"]).transform("min")
-    is_later_copy = own_split > earliest_split
+    own_split = pd.Series([split_order.get(case.split, 0) for case in catalog.cases])
+    if not own_split.any():
+        return catalog
+    earliest_split = own_split.groupby(np.array(catalog.column("digest"), dtype=object), sort=False).transform("min")
+    is_later_copy = (own_split > earliest_split).to_numpy()
     if not is_later_copy.any():
         return catalog
 
-    dropped = table["id"][is_later_copy].tolist()
+    dropped = catalog.only(is_later_copy).column("id")
     count = counted(len(dropped), "validation or test image")
     note = Note("copies_across_splits", f"Left out {count} with an identical copy in an earlier split.", dropped)
-    kept = table[~is_later_copy].reset_index(drop=True)
-    return replace(catalog, table=kept, warnings=[*catalog.warnings, note])
-
-
-def _joined_groups(table: pd.DataFrame) -> "pd.Series[Any]":
-    """Return each image's group. An image with none is its own, and groups that hold an identical image become one.
-
-    Groups and distinct contents are the nodes of a graph, in which each image links its group to its content. Each
-    connected component is one group, named after its first image's.
-    """
-    own_names = pd.Series([as_text(image_id) for image_id in table["id"]], table.index, dtype=object)
-    names = table["group"].where(table["group"] != "", own_names)
-    group_nodes, distinct_groups = pd.factorize(names)
-    content_numbers, distinct_contents = pd.factorize(table["digest"])
-    content_nodes = content_numbers + len(distinct_groups)
-    node_count = len(distinct_groups) + len(distinct_contents)
-
-    links = coo_array((np.ones(len(table)), (group_nodes, content_nodes)), shape=(node_count, node_count))
-    _, component_of_node = connected_components(links, directed=False)
-    component_of_image = component_of_node[group_nodes]
-    return names.groupby(component_of_image).transform("first").astype(object)
+    return catalog.only(~is_later_copy).with_notes(note)

@@ -3,18 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-
-import pandas as pd
 
 from fsl.data.catalog import Catalog
 from fsl.data.names import PLACEHOLDER_IDS, PLACEHOLDERS, as_text, equal_numbers, folded, lists_among
+from fsl.data.patients import dicom_patients as _dicom_patients
 from fsl.errors import counted, in_a_line
-from fsl.images.decoding import PICTURE_SUFFIXES
-from fsl.images.formats import dicom
-from fsl.images.sources import for_each_image
+from fsl.images.sources import FileSource
 from fsl.notes import Note
 
 SPLIT_WORDS = {
@@ -29,36 +24,45 @@ SPLIT_WORDS = {
 MASK_PATH = re.compile(r"_mask|(^|/)masks?/|[ _/-](mask|seg|segmentation|gt|label)\.\w+$", re.IGNORECASE)
 
 
-def normalise_labels_and_groups(catalog: Catalog, root: Path, dicom_groups: bool) -> Catalog:
+def normalise_labels_and_groups(catalog: Catalog, dicom_groups: bool) -> Catalog:
     """Join names that differ only in case or spacing, and note what looks wrong.
 
     With `dicom_groups`, a DICOM file that has no group gets its patient id as one.
     """
-    table = catalog.table.copy()
+    groups = catalog.column("group")
     if dicom_groups:
-        _fill_in_dicom_patients(table, root)
-    label_spellings = _unify_spellings(table, "label")
-    _unify_spellings(table, "group")
+        wanted = [case.id for case in catalog.cases if not case.group]
+        from_tags = dict(zip(wanted, _dicom_patients(catalog.source, wanted), strict=True))
+        groups = [case.group or from_tags[case.id] for case in catalog.cases]
+    usual_groups = _usual_spellings(groups)
+    usual_labels = _usual_spellings(catalog.column("label"))
+    cases = []
+    for case, given_group in zip(catalog.cases, groups, strict=True):
+        label = usual_labels[case.label]
+        group = usual_groups[given_group]
+        is_unchanged = label == case.label and group == case.group
+        cases.append(case if is_unchanged else case._replace(label=label, group=group, named_group=group))
 
     warnings = list(catalog.warnings)
-    changes = [f"'{spelling}' as '{usual}'" for spelling, usual in sorted(label_spellings.items()) if spelling != usual]
+    spellings = sorted({(_composed(label), usual) for label, usual in usual_labels.items()})
+    changes = [f"'{spelling}' as '{usual}'" for spelling, usual in spellings if spelling != usual]
     if changes:
         message = f"Labels that differ only in letter case or spacing are one class: read {in_a_line(changes)}."
         warnings.append(Note("labels_joined", message))
-    warnings += _notes_on_labels(set(table["label"]))
-    warnings += _notes_on_groups(set(table["group"]))
+    warnings += _notes_on_labels(set(usual_labels.values()))
+    warnings += _notes_on_groups(set(usual_groups.values()))
 
-    ungrouped = table["id"][table["group"] == ""].tolist()
-    has_groups = len(ungrouped) < len(table)
+    ungrouped = [case.id for case in cases if not case.group]
+    has_groups = len(ungrouped) < len(cases)
     if has_groups and ungrouped:
         message = f"No patient for {counted(len(ungrouped), 'image')}, so each is its own."
         warnings.append(Note("ungrouped_images", message, ungrouped))
 
-    masks = [image_id for image_id in table["id"] if MASK_PATH.search(image_id)]
+    masks = [case.id for case in cases if MASK_PATH.search(case.id)]
     if masks:
         message = "These look like masks, but are used as images. Move them if they are."
         warnings.append(Note("possible_masks", message, masks))
-    return replace(catalog, table=table, warnings=warnings, has_groups=has_groups)
+    return replace(catalog, cases=tuple(cases), warnings=warnings, has_groups=has_groups)
 
 
 def _notes_on_labels(labels: set[str]) -> list[Note]:
@@ -94,37 +98,21 @@ def _notes_on_groups(groups: set[str]) -> list[Note]:
     return notes
 
 
-def _fill_in_dicom_patients(table: pd.DataFrame, root: Path) -> None:
-    """Give each ungrouped file the patient id that it holds, if any, in place."""
-    wanted = table["group"] == ""
-    patients = dicom_patients(root, table["id"][wanted].tolist())
-    table.loc[wanted, "group"] = pd.Series(patients, table.index[wanted], dtype=object)
+def dicom_patients(root, ids):  # type: ignore[no-untyped-def]  # SHIM
+    return _dicom_patients(FileSource(root), ids)
 
 
-def dicom_patients(root: Path, ids: Sequence[str]) -> list[str]:
-    """Return the patient id that each file holds, or "" if it holds none."""
-    # DICOM files often have no extension, so only the files that are named as pictures are passed over.
-    candidates = [image_id for image_id in ids if not image_id.lower().endswith(PICTURE_SUFFIXES)]
-    patients = for_each_image(lambda image_id: dicom.patient_id(root / image_id), candidates)
-    by_id = dict(zip(candidates, map(str, patients), strict=True))
-    return [by_id.get(image_id, "") for image_id in ids]
-
-
-def _unify_spellings(table: pd.DataFrame, column: str) -> dict[str, str]:
-    """Replace each name in a column by its commonest spelling, in place, and return what each spelling became."""
-    # macOS stores accents apart from their letters.
-    names = [unicodedata.normalize("NFC", as_text(name)) for name in table[column]]
-    spellings = _commonest_spellings(names)
-    table[column] = pd.Series([spellings[name] for name in names], table.index, dtype=object)
-    return spellings
-
-
-def _commonest_spellings(names: list[str]) -> dict[str, str]:
+def _usual_spellings(names: list[str]) -> dict[str, str]:
     """Map each name to the commonest one that differs from it only in case or spacing. Sorted order breaks ties."""
-    counts = Counter(names)
-    commonest_first = sorted(counts, key=lambda name: (-counts[name], name))
+    composed = {name: _composed(name) for name in set(names)}
+    counts = Counter(composed[name] for name in names)
     usual_by_folded: dict[str, str] = {}
-    spellings = {}
-    for name in commonest_first:
-        spellings[name] = usual_by_folded.setdefault(folded(name), name)
-    return spellings
+    usual = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        usual[name] = usual_by_folded.setdefault(folded(name), name)
+    return {name: usual[spelling] for name, spelling in composed.items()}
+
+
+def _composed(name: str) -> str:
+    """Join accents to their letters, which macOS stores apart."""
+    return unicodedata.normalize("NFC", as_text(name))

@@ -1,5 +1,6 @@
 """Part of a catalog: some of its rows, or the splits that `use=` names."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -17,12 +18,13 @@ Use = str | Sequence[str] | None
 
 def only_rows(catalog: Catalog, mask: NDArray[np.bool_]) -> Catalog:
     """Return the catalog of the rows that a mask [N] picks."""
-    return replace(catalog, table=catalog.table[mask].reset_index(drop=True))
+    return catalog.only(mask)  # SHIM
 
 
 def only_images(catalog: Catalog, ids: Sequence[str]) -> Catalog:
     """Return the catalog of the images with those ids."""
-    return only_rows(catalog, catalog.table["id"].isin(ids).to_numpy())
+    wanted = set(ids)
+    return catalog.only(case.id in wanted for case in catalog.cases)
 
 
 def splits_to_use(use: Use) -> list[str]:
@@ -42,7 +44,7 @@ def splits_to_use(use: Use) -> list[str]:
 def only_split(catalog: Catalog, use: Use) -> Catalog:
     """Return the images of the splits that `use` names, or else all of them, with a note that says which."""
     splits = splits_to_use(use)
-    sizes = catalog.table["split"].value_counts()
+    sizes = Counter(catalog.column("split"))
     present = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if split in sizes)
     if splits and not present:
         raise UserError(
@@ -54,7 +56,7 @@ def only_split(catalog: Catalog, use: Use) -> Catalog:
         return catalog
 
     if splits:
-        catalog = only_rows(catalog, catalog.table["split"].isin(splits).to_numpy())
+        catalog = catalog.only(case.split in splits for case in catalog.cases)
         message = f"Using the {counted(len(catalog), 'image')} of the split {' and '.join(splits)}, and no others."
     else:
         message = f"Using every image, whatever its split ({present}). To use one split alone, name it with use=."

@@ -1,9 +1,9 @@
 """The images that are still to be classified: all those in a folder, or those that a table lists."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from fsl.data.catalog import Catalog, Entry
+from fsl.data.case import Case
+from fsl.data.catalog import Catalog
 from fsl.data.folders.search import walk
 from fsl.data.own_data import SPLIT_WORDS
 from fsl.data.readers.table import find_fault, finish_catalog, locate_table
@@ -23,7 +23,7 @@ NO_LABEL = "to classify"
 def list_folder(path: Path) -> Catalog:
     """List the images below a folder, or one image. A note names any other files there."""
     if path.is_file():
-        return Catalog.of(FileSource(path.parent), [Entry(path.name, NO_LABEL)])
+        return Catalog.of(FileSource(path.parent), [Case.of(path.name, NO_LABEL)])
     if not path.is_dir():
         raise UserError(f"images={path} does not exist. Give a folder of images, or one image.")
     names = sorted(walk(path))
@@ -33,7 +33,7 @@ def list_folder(path: Path) -> Catalog:
     notes = []
     if others := sorted(set(names) - set(ids)):
         notes.append(Note("not_images", f"Passed over {counted(len(others), 'file')}, not being images.", others))
-    return Catalog.of(FileSource(path), [Entry(image_id, NO_LABEL) for image_id in ids], warnings=notes)
+    return Catalog.of(FileSource(path), [Case.of(image_id, NO_LABEL) for image_id in ids], warnings=notes)
 
 
 def list_table(
@@ -60,9 +60,9 @@ def list_table(
         split = SPLIT_WORDS[row.cells[columns.split].lower()] if columns.split else ""
         listing.add(row.place, row.cells[columns.image], NO_LABEL, group, split, lesion_of(row, columns))
 
-    catalog = finish_catalog(listing, columns, root, dicom_groups=group_column == "auto")
+    catalog = finish_catalog(listing, columns, dicom_groups=group_column == "auto")
     repeats = len(rows) - len(catalog) - len(catalog.missing) - len(catalog.problems)
     if repeats > 0:
         message = f"Left out {counted(repeats, 'row')} whose image an earlier row names too."
-        catalog = replace(catalog, warnings=[*catalog.warnings, Note("repeated_rows", message)])
+        catalog = catalog.with_notes(Note("repeated_rows", message))
     return catalog

@@ -16,9 +16,9 @@ from fsl.images.formats import dicom
 from fsl.images.formats.deep_colour import png_samples, raw_mode
 from fsl.images.formats.orientation import orientation_of, upright
 from fsl.images.levels import (
-    DEFAULT_SCALING,
-    FIRST_RELEASE_SCALING,
+    BIT_DEPTH,
     MAX_PIXELS,
+    STRETCH,
     UnreadableImage,
     channels_to_bytes,
     require_single_picture,
@@ -64,7 +64,7 @@ def is_image(path: Path) -> bool:
     return False
 
 
-def open_image(path: Path, least_side: int | None = None, scaling: str = DEFAULT_SCALING) -> Image.Image:
+def open_image(path: Path, least_side: int | None = None, scaling: str = STRETCH) -> Image.Image:
     """Decode a file to an upright 8-bit RGB picture, or raise `UnreadableImage`.
 
     A large JPEG may be decoded at a fraction of its size, but not below `least_side`.
@@ -89,7 +89,7 @@ def open_image(path: Path, least_side: int | None = None, scaling: str = DEFAULT
         raise UnreadableImage(" ".join(str(error).split())) from None
 
 
-def from_memory(image: Image.Image | NDArray[Any], scaling: str = DEFAULT_SCALING) -> Image.Image:
+def from_memory(image: Image.Image | NDArray[Any], scaling: str = STRETCH) -> Image.Image:
     """Turn a PIL image or an array into the picture that `open_image` would give for a file of it.
 
     An array has the shape [H, W], or [H, W, C] with 1, 3 or 4 channels. It is scaled as a 16-bit file is.
@@ -122,7 +122,7 @@ def _read_picture(path: Path, least_side: int | None, scaling: str) -> Image.Ima
             image.draft(None, (least_side, least_side))
         is_deep_colour = image.format == "PNG" and image.mode in ("RGB", "RGBA") and ";16" in raw_mode(image)
         orientation = orientation_of(image)
-        if not is_deep_colour or scaling == FIRST_RELEASE_SCALING:
+        if not is_deep_colour or scaling == BIT_DEPTH:
             return upright(image, orientation)
 
     content = path.read_bytes()

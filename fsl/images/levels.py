@@ -9,12 +9,16 @@ from fsl.images.stretch import stretch
 
 # The largest phone cameras take 200 million.
 MAX_PIXELS = 250_000_000
-BIT_DEPTHS = (8, 10, 12, 14, 16)
+USUAL_DEPTHS = (8, 10, 12, 14, 16)
 
 # The rules that take stored values to 8 bits. Checkpoints and classifiers hold these names, so a rule never changes.
-DEFAULT_SCALING = "stretch"
-FIRST_RELEASE_SCALING = "bit_depth"
-SCALINGS = (DEFAULT_SCALING, FIRST_RELEASE_SCALING)
+# `stretch` spreads a picture's own range over the 256 levels, whatever a few odd pixels hold.
+STRETCH = "stretch"
+# `bit_depth` makes white the top of the smallest usual bit depth that holds the brightest pixel.
+BIT_DEPTH = "bit_depth"
+DEFAULT_SCALING = STRETCH  # SHIM
+FIRST_RELEASE_SCALING = BIT_DEPTH  # SHIM
+SCALINGS = (STRETCH, BIT_DEPTH)
 
 
 class UnreadableImage(Exception):
@@ -37,7 +41,7 @@ def to_bytes(levels: NDArray[Any], scaling: str, counted: NDArray[np.bool_] | No
     if levels.dtype == np.uint8:
         return levels
     _require_finite(levels)
-    if scaling == FIRST_RELEASE_SCALING:
+    if scaling == BIT_DEPTH:
         return full_scale_to_bytes(levels)
     return stretch(levels, counted)
 
@@ -53,7 +57,7 @@ def span_to_bytes(levels: NDArray[Any], black: float, white: float) -> NDArray[n
 def channels_to_bytes(levels: NDArray[Any], scaling: str) -> NDArray[np.uint8]:
     """Scale a picture [H, W, C] to 8 bits. A second or a fourth channel is opacity, which is never stretched."""
     has_opacity = levels.shape[2] in (2, 4)
-    if not has_opacity or scaling == FIRST_RELEASE_SCALING:
+    if not has_opacity or scaling == BIT_DEPTH:
         return to_bytes(levels, scaling)
     opacity = levels[..., -1]
     colours = to_bytes(levels[..., :-1], scaling, counted=opacity > 0)
@@ -85,7 +89,7 @@ def _span_of_bit_depth(levels: NDArray[Any]) -> tuple[float, float]:
         return lowest, highest
     if levels.dtype.kind == "f" and highest <= 1:
         return 0, 1
-    for bits in BIT_DEPTHS:
+    for bits in USUAL_DEPTHS:
         if highest <= 2**bits - 1:
             return 0, 2**bits - 1
     return lowest, highest

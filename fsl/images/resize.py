@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from fsl.errors import require_choice, require_count
-from fsl.images.levels import DEFAULT_SCALING, SCALINGS
+from fsl.images.levels import SCALINGS, STRETCH
 
 INTERPOLATIONS = {"bilinear": Image.Resampling.BILINEAR, "bicubic": Image.Resampling.BICUBIC}
 MIN_SIZE = 8
@@ -23,7 +23,7 @@ class Resize:
 
     size: int
     interpolation: str = "bicubic"
-    scaling: str = DEFAULT_SCALING
+    scaling: str = STRETCH
 
     def __post_init__(self) -> None:
         require_count("image_size", self.size, MIN_SIZE, MAX_SIZE)

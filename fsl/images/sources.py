@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar
+from contextlib import nullcontext
 from dataclasses import dataclass
 from os import cpu_count
 from pathlib import Path
@@ -14,7 +14,8 @@ from PIL import Image, ImageOps
 
 from fsl.errors import UserError
 from fsl.images.decoding import from_memory, open_image
-from fsl.images.levels import DEFAULT_SCALING, SCALINGS, UnreadableImage
+from fsl.images.levels import SCALINGS, STRETCH, UnreadableImage
+from fsl.progress import progress
 from fsl.storage.cache import digest_bytes, digest_file
 
 Result = TypeVar("Result")
@@ -24,9 +25,6 @@ MAX_IMAGES_PER_TASK = 32
 # With several tasks each, the threads finish at about the same time.
 TASKS_PER_THREAD = 4
 
-# `ImageSource.open` takes no rule. This reaches our sources even through a user's own that wraps or extends one.
-_scaling = ContextVar("scaling", default=DEFAULT_SCALING)
-
 
 class ImageSource(Protocol):
     """What a catalog asks for its images. Both methods raise `UnreadableImage` for an image that can't be used."""
@@ -34,17 +32,8 @@ class ImageSource(Protocol):
     def digest(self, image_id: str) -> str:
         """Return a digest that is equal for two images exactly when `open` starts from the same content."""
 
-    def open(self, image_id: str, least_side: int | None = None) -> Image.Image:
-        """Return the RGB picture. It may be reduced, but not below `least_side`."""
-
-
-def open_scaled(source: ImageSource, image_id: str, least_side: int | None, scaling: str) -> Image.Image:
-    """Open an image, and bring it to 8 bits by the rule that `scaling` names."""
-    token = _scaling.set(scaling)
-    try:
-        return source.open(image_id, least_side)
-    finally:
-        _scaling.reset(token)
+    def open(self, image_id: str, least_side: int | None = None, scaling: str = STRETCH) -> Image.Image:
+        """Return the RGB picture, in 8 bits by the rule `scaling`. It may be reduced, but not below `least_side`."""
 
 
 @dataclass(frozen=True)
@@ -75,11 +64,11 @@ class FileSource:
             return digest_bytes(f"{content} border {self.border}".encode())
         return content
 
-    def open(self, image_id: str, least_side: int | None = None) -> Image.Image:
+    def open(self, image_id: str, least_side: int | None = None, scaling: str = STRETCH) -> Image.Image:
         """Return the upright RGB picture. A large JPEG may be reduced, but not below `least_side`."""
         if not self.border:
-            return open_image(self.root / image_id, least_side, _scaling.get())
-        image = open_image(self.root / image_id, scaling=_scaling.get())
+            return open_image(self.root / image_id, least_side, scaling)
+        image = open_image(self.root / image_id, scaling=scaling)
         if min(image.size) <= 2 * self.border:
             raise UnreadableImage(f"too small for its {self.border} px border to be cut off; set data.border=0")
         return ImageOps.crop(image, self.border)
@@ -106,7 +95,7 @@ class ArraySource:
         pixels = self._pixels(image_id)
         return digest_bytes(str(pixels.shape).encode() + pixels.tobytes())
 
-    def open(self, image_id: str, least_side: int | None = None) -> Image.Image:
+    def open(self, image_id: str, least_side: int | None = None, scaling: str = STRETCH) -> Image.Image:
         """Return the RGB picture, always at its full size."""
         return Image.fromarray(self._pixels(image_id)).convert("RGB")
 
@@ -145,11 +134,40 @@ class ListSource:
         pixels = b"".join(dict.fromkeys(picture.tobytes() for picture in pictures))
         return digest_bytes(str(pictures[0].size).encode() + pixels)
 
-    def open(self, image_id: str, least_side: int | None = None) -> Image.Image:
+    def open(self, image_id: str, least_side: int | None = None, scaling: str = STRETCH) -> Image.Image:
         image = self.images[image_id]
         if isinstance(image, str | Path):
-            return open_image(Path(image), least_side, _scaling.get())
-        return from_memory(image, _scaling.get())
+            return open_image(Path(image), least_side, scaling)
+        return from_memory(image, scaling)
+
+
+def file_of(source: ImageSource, image_id: str) -> Path | None:
+    """Return the file that holds an image, if its source has one."""
+    if isinstance(source, FileSource):
+        return source.root / image_id
+    if isinstance(source, ListSource) and isinstance(image := source.images[image_id], str | Path):
+        return Path(image)
+    return None
+
+
+def read_each(
+    read: Callable[[str], Result], ids: Sequence[str], task: str = ""
+) -> tuple[dict[str, Result], dict[str, str]]:
+    """Return what `read` gives for each image that can be read, and why each of the others can't, by id and in order.
+
+    A progress bar shows, if there is a `task` to call it by.
+    """
+    results = {}
+    faults = {}
+    with progress(task, len(ids), "images") if task else nullcontext() as bar:
+        for image_id, result in zip(ids, for_each_image(read, ids), strict=True):
+            if isinstance(result, UnreadableImage):
+                faults[image_id] = str(result)
+            else:
+                results[image_id] = result
+            if bar is not None:
+                bar.update()
+    return results, faults
 
 
 def for_each_image(work: Callable[[str], Result], ids: Sequence[str]) -> Iterator[Result | UnreadableImage]:

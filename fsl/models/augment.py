@@ -10,7 +10,7 @@ from torch.nn import functional
 from fsl.episodes.randomness import stream
 from fsl.images.augmentation import Augmentation
 
-SUPPORT_COPY = Augmentation(rotation=30, scale=0.1, flips=False)
+SUPPORT_COPY = Augmentation(rotation=30, scale=0.1, flips=False, shift=0, colour=0)
 SUPPORT_COPY_ZOOM = 1.2
 
 

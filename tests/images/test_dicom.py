@@ -8,7 +8,7 @@ from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels import apply_windowing
 
 from fsl.images.decoding import is_image, open_image
-from fsl.images.levels import FIRST_RELEASE_SCALING, UnreadableImage
+from fsl.images.levels import BIT_DEPTH, UnreadableImage
 from tests.generated import save_dicom
 
 # Every level from 0 to 255, in blocks of 8 by 8.
@@ -151,11 +151,9 @@ def test_colour_that_fills_12_of_its_16_bits_is_not_dark(shown):
 
 
 def test_the_first_releases_models_get_that_releases_levels_and_can_read_what_it_refused(shown):
-    as_released = shown(
-        DEEP + 3000, scaling=FIRST_RELEASE_SCALING, PresentationLUTShape="INVERSE", **STEPS["a frame's window"]
-    )
+    as_released = shown(DEEP + 3000, scaling=BIT_DEPTH, PresentationLUTShape="INVERSE", **STEPS["a frame's window"])
     assert (as_released == np.rint((DEEP + 3000) / 4095 * 255)).all()
-    assert np.abs(shown(DEEP + 3000, scaling=FIRST_RELEASE_SCALING, **STEPS["an empty rescaling"]) - HALF).max() <= 1
+    assert np.abs(shown(DEEP + 3000, scaling=BIT_DEPTH, **STEPS["an empty rescaling"]) - HALF).max() <= 1
 
 
 def compress(path, syntax):

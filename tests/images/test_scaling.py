@@ -15,7 +15,7 @@ import fsl
 from fsl.data.decoded import DecodedImages
 from fsl.data.loading import add_digests_and_groups
 from fsl.images.decoding import from_memory
-from fsl.images.levels import DEFAULT_SCALING, FIRST_RELEASE_SCALING
+from fsl.images.levels import BIT_DEPTH, STRETCH
 from fsl.images.resize import Resize
 from fsl.models.features import Embedder
 from tests.generated import pattern
@@ -26,7 +26,7 @@ COLOUR = np.asarray(pattern(0)) / 255
 BLOCKS = np.kron(np.linspace(0, 1, 64).reshape(8, 8), np.ones((8, 8)))
 
 
-def shown(levels, scaling=DEFAULT_SCALING):
+def shown(levels, scaling=STRETCH):
     return np.asarray(from_memory(levels, scaling)).astype(int)
 
 
@@ -67,7 +67,7 @@ def test_a_stretch_keeps_the_balance_of_colours_and_leaves_opacity_alone():
 
 @pytest.mark.parametrize(("top", "expected"), [(255, 255), (1000, 249), (1100, 68), (5000, 78)])
 def test_the_first_releases_rule_takes_the_depth_from_the_brightest_pixel(top, expected):
-    assert shown((BLOCKS * top).astype(np.uint16), FIRST_RELEASE_SCALING).max() == expected
+    assert shown((BLOCKS * top).astype(np.uint16), BIT_DEPTH).max() == expected
 
 
 def test_the_caches_keep_the_two_rules_apart(empty_cache):
@@ -76,7 +76,7 @@ def test_the_caches_keep_the_two_rules_apart(empty_cache):
     catalog = add_digests_and_groups(catalog)
     rows = np.array([0])
     backbone = fsl.FewShotModel("knn", "conv4").backbone.eval()
-    resizes = [Resize(64, scaling=scaling) for scaling in (DEFAULT_SCALING, FIRST_RELEASE_SCALING)]
+    resizes = [Resize(64, scaling=scaling) for scaling in (STRETCH, BIT_DEPTH)]
     assert [DecodedImages(catalog, rows, resize)[rows].max() for resize in resizes] == [255, 68]
     features = [Embedder(backbone, resize, torch.device("cpu")).cached(catalog, rows) for resize in resizes]
     assert not torch.equal(*features)
@@ -118,8 +118,8 @@ def test_a_users_trainer_goes_on_from_a_checkpoint_with_its_rule(stored_files):
         trainer.fit(model, data, ckpt_path=start)
         return trainer
 
-    fit(1, FIRST_RELEASE_SCALING).save_checkpoint("first.ckpt")
-    told, untold = (fit(2, scaling, "first.ckpt") for scaling in (FIRST_RELEASE_SCALING, DEFAULT_SCALING))
+    fit(1, BIT_DEPTH).save_checkpoint("first.ckpt")
+    told, untold = (fit(2, scaling, "first.ckpt") for scaling in (BIT_DEPTH, STRETCH))
     torch.testing.assert_close(untold.model.state_dict(), told.model.state_dict(), atol=0, rtol=0)
     untold.save_checkpoint("second.ckpt")
     assert recorded("second.ckpt") == (2, "bit_depth")

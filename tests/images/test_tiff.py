@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image
 
 from fsl.images.decoding import from_memory, open_image
-from fsl.images.levels import FIRST_RELEASE_SCALING, UnreadableImage
+from fsl.images.levels import BIT_DEPTH, UnreadableImage
 from tests.generated import pattern
 
 COLOUR = np.array(pattern(0, (48, 32)))
@@ -175,7 +175,7 @@ def test_an_imagej_stack_behind_one_page_is_refused(path):
 @pytest.mark.parametrize(("byteorder", "expected"), [("<", GREY), (">", 255 - GREY)])
 def test_the_first_releases_models_keep_the_polarity_of_what_it_could_read(path, byteorder, expected):
     write(path, GREY.astype(np.uint16) * 257, photometric="miniswhite", byteorder=byteorder)
-    assert error(path, expected, scaling=FIRST_RELEASE_SCALING) == 0
+    assert error(path, expected, scaling=BIT_DEPTH) == 0
 
 
 def write_png(path, samples):
@@ -201,4 +201,4 @@ def test_the_first_releases_models_get_the_high_byte_of_deep_colour(path, tmp_pa
     write(path, samples, photometric="rgb")
     write_png(tmp_path / "image.png", samples)
     for file in (path, tmp_path / "image.png"):
-        assert error(file, samples >> 8, scaling=FIRST_RELEASE_SCALING) == 0
+        assert error(file, samples >> 8, scaling=BIT_DEPTH) == 0

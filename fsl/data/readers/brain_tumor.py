@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from fsl.data.catalog import READERS, Catalog, Entry
+from fsl.data.case import Case
+from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout, images_below
 from fsl.images.sources import FileSource
 
@@ -18,10 +19,10 @@ def read_brain_tumor(root: str | Path) -> Catalog:
     """Read the slices with their official split. A class is a folder."""
     root = LAYOUT.root(root)
     top = LAYOUT.require(root, SPLIT_FOLDERS["train"]).parent
-    entries = []
+    cases = []
     for split, name in SPLIT_FOLDERS.items():
         folder = LAYOUT.require(top, name, depth=1)
         for image_id, parts in images_below(root, folder):
             if len(parts) > 1:
-                entries.append(Entry(image_id, label=parts[0].lower(), split=split))
-    return Catalog.of(FileSource(root), entries)
+                cases.append(Case.of(image_id, label=parts[0].lower(), split=split))
+    return Catalog.of(FileSource(root), cases)

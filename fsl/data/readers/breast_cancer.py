@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from fsl.data.catalog import READERS, Catalog, Entry
+from fsl.data.case import Case
+from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout, find, images_below
 from fsl.images.sources import FileSource
 
@@ -20,13 +21,13 @@ def read_breast_cancer(root: str | Path) -> Catalog:
     root = LAYOUT.root(root)
     # Kaggle's archive holds the patients both beside this folder and inside it; only one copy is read.
     top = find(root, PATIENTS_FOLDER) or root
-    entries = []
+    cases = []
     for image_id, parts in images_below(root, top):
         if len(parts) != 3:
             continue
         patient, class_folder, _ = parts
         if class_folder in CLASSES:
-            entries.append(Entry(image_id, CLASSES[class_folder], group=patient))
-    if not entries:
+            cases.append(Case.of(image_id, CLASSES[class_folder], group=patient))
+    if not cases:
         raise LAYOUT.error(f"{root} holds no patients' folders.")
-    return Catalog.of(FileSource(root), entries)
+    return Catalog.of(FileSource(root), cases)

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from fsl.data.catalog import READERS, Catalog, Entry
+from fsl.data.case import Case
+from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout, images_below
 from fsl.images.decoding import open_image
 from fsl.images.sources import FileSource
@@ -24,13 +25,13 @@ def read_busi(root: str | Path) -> Catalog:
     """Read the images, without the masks that lie beside them."""
     root = LAYOUT.root(root)
     top = LAYOUT.require(root, CLASSES[0], depth=3).parent
-    entries = []
+    cases = []
     for label in CLASSES:
         folder = LAYOUT.require(top, label, depth=1)
         for image_id, _ in images_below(root, folder):
             if not MASK_ENDING.search(Path(image_id).stem):
-                entries.append(Entry(image_id, label))
-    return Catalog.of(FileSource(root), entries)
+                cases.append(Case.of(image_id, label))
+    return Catalog.of(FileSource(root), cases)
 
 
 def lesion_mask(image: Path) -> NDArray[np.bool_] | None:

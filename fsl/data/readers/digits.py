@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fsl.data.catalog import READERS, Catalog, Entry
+from fsl.data.case import Case
+from fsl.data.catalog import READERS, Catalog
 from fsl.images.sources import ArraySource
 
 DARKEST_INK = 16
@@ -15,5 +16,5 @@ def read_digits() -> Catalog:
 
     digits = load_digits()
     images = np.round(digits.images * 255 / DARKEST_INK).astype(np.uint8)
-    entries = (Entry(f"all/{index}", str(label)) for index, label in enumerate(digits.target))
-    return Catalog.of(ArraySource({"all": images}), entries)
+    cases = (Case.of(f"all/{index}", str(label)) for index, label in enumerate(digits.target))
+    return Catalog.of(ArraySource({"all": images}), cases)

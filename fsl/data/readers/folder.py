@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from fsl.data.catalog import READERS, Catalog, Entry
+from fsl.data.case import Case
+from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.masks import IMAGES_FOLDER, contents_by_folder, doubtful_folders, mask_folders
 from fsl.data.folders.other_files import notes_on_other_files
 from fsl.data.folders.search import Layout, children, id_prefix, walk
@@ -23,7 +24,7 @@ LAYOUT = Layout(
 class _Contents:
     """What the folder holds. Every path is relative to the root."""
 
-    entries: list[Entry] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)
     images_with_no_class: list[str] = field(default_factory=list)
     other_files: list[str] = field(default_factory=list)
     masks: list[str] = field(default_factory=list)
@@ -43,16 +44,16 @@ def read_folder(root: str | Path, groups: bool = True) -> Catalog:
     require_flag("data.groups", groups)
     root = LAYOUT.root(root)
     contents = _scan(root, groups)
-    if not contents.entries:
+    if not contents.cases:
         raise LAYOUT.error(f"{root} has no images inside class folders. (If a table labels them, use data=table.)")
-    _refuse_splits_as_patients({entry.group for entry in contents.entries})
+    _refuse_splits_as_patients({case.group for case in contents.cases})
 
-    catalog = Catalog.of(FileSource(root), contents.entries, warnings=_notes(root, contents))
+    catalog = Catalog.of(FileSource(root), contents.cases, warnings=_notes(root, contents))
     # A class that is empty in one split may have images in another.
     empty_in_a_split = {Path(folder).name.strip() for folder in contents.empty_class_folders}
     empty_classes = [as_text(name) for name in empty_in_a_split - set(catalog.class_names)]
     catalog = replace(catalog, unlisted=sorted(contents.images_with_no_class), empty_classes=sorted(empty_classes))
-    return normalise_labels_and_groups(catalog, root, dicom_groups=groups)
+    return normalise_labels_and_groups(catalog, dicom_groups=groups)
 
 
 def _scan(root: Path, groups: bool) -> _Contents:
@@ -79,7 +80,7 @@ def _scan(root: Path, groups: bool) -> _Contents:
         for name in images:
             class_folder, *inner_folders = name.split("/")[:-1]
             patient = inner_folders[0] if groups and inner_folders else ""
-            contents.entries.append(Entry(prefix + name, class_folder.strip(), patient, split))
+            contents.cases.append(Case.of(prefix + name, class_folder.strip(), patient, split))
             contents.empty_class_folders.discard(f"{prefix}{class_folder}/")
     return contents
 

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from fsl.data.archives import Archive
-from fsl.data.catalog import READERS, SPLITS, Catalog, Entry
+from fsl.data.case import Case
+from fsl.data.catalog import READERS, SPLITS, Catalog
 from fsl.data.folders.search import find
 from fsl.errors import UserError
 from fsl.images.sources import ArraySource
@@ -39,10 +40,10 @@ def read_medmnist(name: str, root: str | Path | None = None, size: int = 28) -> 
     archive = Archive(supplied or download(info[f"url{suffix}"], file, official_md5))
 
     classes = {int(number): label for number, label in info["label"].items()}
-    entries = []
+    cases = []
     for split in SPLITS:
         _check_arrays(archive, split)
-        entries.extend(_read_entries(archive, split, classes))
+        cases.extend(_read_cases(archive, split, classes))
 
     md5 = md5_of(supplied) if supplied else official_md5
     is_official = md5 == official_md5
@@ -51,7 +52,7 @@ def read_medmnist(name: str, root: str | Path | None = None, size: int = 28) -> 
         message = "The archive is not the official file, so scores are not the MedMNIST benchmark's."
         warnings.append(Note("unofficial_archive", message, [file]))
     source = ArraySource({split: archive.map(f"{split}_images", md5) for split in SPLITS})
-    catalog = Catalog.of(source, entries, warnings=warnings)
+    catalog = Catalog.of(source, cases, warnings=warnings)
     return replace(catalog, facts={"official": is_official, "md5": md5})
 
 
@@ -89,7 +90,7 @@ def _check_arrays(archive: Archive, split: str) -> None:
         )
 
 
-def _read_entries(archive: Archive, split: str, classes: dict[int, str]) -> list[Entry]:
+def _read_cases(archive: Archive, split: str, classes: dict[int, str]) -> list[Case]:
     key = f"{split}_labels"
     message = f"{archive.path}: {key} must give each image one number from 0 to {len(classes) - 1}."
     image_count = archive.headers[f"{split}_images"].shape[0]
@@ -98,7 +99,7 @@ def _read_entries(archive: Archive, split: str, classes: dict[int, str]) -> list
     labels = archive.read(key).ravel().tolist()
     if not set(labels).issubset(classes):
         raise UserError(message)
-    return [Entry(f"{split}/{index}", classes[label], split=split) for index, label in enumerate(labels)]
+    return [Case.of(f"{split}/{index}", classes[label], split=split) for index, label in enumerate(labels)]
 
 
 for _name in NAMES:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from fsl.data.catalog import READERS, Catalog, Entry
+from fsl.data.case import Case
+from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout, find, images_below
 from fsl.images.sources import FileSource
 from fsl.storage.cache import cache_folder
@@ -24,20 +25,20 @@ def read_omniglot(root: str | Path | None = None) -> Catalog:
     With no `root`, the images are those in data/omniglot/ if it has them, and are otherwise downloaded.
     """
     root = LAYOUT.root(root or _default_root())
-    train_entries = _read_part(root, TRAIN_PART)
-    test_entries = _read_part(root, TEST_PART)
-    train_classes = sorted({entry.label for entry in train_entries})
-    test_classes = sorted({entry.label for entry in test_entries})
-    return Catalog.of(FileSource(root), train_entries + test_entries, train_classes, test_classes)
+    train_cases = _read_part(root, TRAIN_PART)
+    test_cases = _read_part(root, TEST_PART)
+    train_classes = sorted({case.label for case in train_cases})
+    test_classes = sorted({case.label for case in test_cases})
+    return Catalog.of(FileSource(root), train_cases + test_cases, train_classes, test_classes)
 
 
-def _read_part(root: Path, part: str) -> list[Entry]:
-    entries = []
+def _read_part(root: Path, part: str) -> list[Case]:
+    cases = []
     for image_id, names in images_below(root, LAYOUT.require(root, part)):
         if len(names) >= 3:
             alphabet, character, _ = names[-3:]
-            entries.append(Entry(image_id, f"{alphabet}/{character}"))
-    return entries
+            cases.append(Case.of(image_id, f"{alphabet}/{character}"))
+    return cases
 
 
 def _default_root() -> Path:

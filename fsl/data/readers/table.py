@@ -59,16 +59,14 @@ def read_own_table(
         if not _is_unlabelled(row, columns):
             _add_row(listing, row, columns, group)
     leave_out(unlabelled, table, columns, listing)
-    return finish_catalog(listing, columns, root, dicom_groups=group_column == "auto")
+    return finish_catalog(listing, columns, dicom_groups=group_column == "auto")
 
 
-def finish_catalog(listing: Listing, columns: Columns, root: Path, dicom_groups: bool) -> Catalog:
-    """Make the catalog of a table's rows. If lesions group the images, it keeps their patients too."""
-    catalog = normalise_labels_and_groups(listing.catalog(), root, dicom_groups)
-    if not columns.groups_by_lesion or columns.patient is None:
-        return catalog
-    patients = catalog.cells[columns.patient]
-    return replace(catalog, patients={str(image_id): patient for image_id, patient in patients.items() if patient})
+def finish_catalog(listing: Listing, columns: Columns, dicom_groups: bool) -> Catalog:
+    """Make the catalog of a table's rows."""
+    catalog = normalise_labels_and_groups(listing.catalog(), dicom_groups)
+    names_patients = any(case.patient for case in catalog.cases)
+    return replace(catalog, groups_are_lesions=columns.groups_by_lesion and names_patients)
 
 
 def _notes_on_form(table: Table, rows: list[Row], columns: Columns) -> list[Note]:

@@ -19,7 +19,7 @@ from fsl.images.formats.dicom_damage import (
 )
 from fsl.images.formats.dicom_display import as_shown
 from fsl.images.formats.dicom_tags import first_number
-from fsl.images.levels import FIRST_RELEASE_SCALING, UnreadableImage, require_single_picture
+from fsl.images.levels import BIT_DEPTH, UnreadableImage, require_single_picture
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
 PREAMBLE_BYTES = 128
@@ -116,7 +116,7 @@ def _decompress(dataset: Any) -> NDArray[Any]:
 
 
 def _as_bytes(stored: NDArray[Any], dataset: Any, scaling: str) -> NDArray[np.uint8]:
-    if scaling == FIRST_RELEASE_SCALING:
+    if scaling == BIT_DEPTH:
         with suppress(Exception):  # No model has seen a file that release 0.1.0 refused, so it is read as today.
             return as_first_shown(stored, dataset)
     return as_shown(stored, dataset, scaling)

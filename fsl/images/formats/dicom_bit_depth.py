@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fsl.images.levels import FIRST_RELEASE_SCALING, span_to_bytes, to_bytes
+from fsl.images.levels import BIT_DEPTH, span_to_bytes, to_bytes
 
 FAR_OUTSIDE_ANY_WINDOW = 1e12
 
@@ -16,7 +16,7 @@ def as_first_shown(stored: NDArray[Any], dataset: Any) -> NDArray[np.uint8]:
 
     interpretation = dataset.PhotometricInterpretation
     if interpretation == "PALETTE COLOR":
-        return to_bytes(apply_color_lut(stored, dataset), FIRST_RELEASE_SCALING)
+        return to_bytes(apply_color_lut(stored, dataset), BIT_DEPTH)
     if not interpretation.startswith("MONOCHROME"):
         return span_to_bytes(stored, 0, 2**dataset.BitsStored - 1)
     grey = _windowed(stored, dataset)
@@ -33,7 +33,7 @@ def _windowed(stored: NDArray[Any], dataset: Any) -> NDArray[np.uint8]:
         bits = dataset.VOILUTSequence[0].LUTDescriptor[2]
         return span_to_bytes(apply_voi(np.rint(values).astype(np.int32), dataset), 0, 2**bits - 1)
     if dataset.get("WindowWidth") in (None, "") or dataset.get("WindowCenter") in (None, ""):
-        return to_bytes(values, FIRST_RELEASE_SCALING)
+        return to_bytes(values, BIT_DEPTH)
     with np.errstate(over="ignore"):
         # pydicom's output range depends on several tags, so we ask it for the two ends.
         black, white = apply_windowing(np.array([-FAR_OUTSIDE_ANY_WINDOW, FAR_OUTSIDE_ANY_WINDOW]), dataset)

@@ -18,7 +18,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, TiffFi
 from fsl.images.formats.deep_colour import load_as, load_both_bytes, raw_mode
 from fsl.images.formats.orientation import upright
 from fsl.images.levels import (
-    FIRST_RELEASE_SCALING,
+    BIT_DEPTH,
     UnreadableImage,
     opacity_to_bytes,
     require_single_picture,
@@ -122,7 +122,7 @@ def _samples_from_pillow(path: Path, page: Any, scaling: str) -> NDArray[Any]:
 
     layout = layout.replace("RGBa", "RGBA")
     is_planar = page.planarconfig == PLANARCONFIG.SEPARATE
-    if not layout.endswith(";16N") or (is_planar and scaling != FIRST_RELEASE_SCALING):
+    if not layout.endswith(";16N") or (is_planar and scaling != BIT_DEPTH):
         raise UnreadableImage(NEEDS_A_CODEC)
     opposite = layout.replace(";16N", ";16B" if sys.byteorder == "little" else ";16L")
     return load_both_bytes(open_again, layout, opposite)
@@ -181,7 +181,7 @@ def _colours_to_bytes(
 ) -> NDArray[np.uint8]:
     """Bring samples [H, W, C] to 8 bits, as Pillow's mode for them has them."""
     is_grey = MODES[page.photometric] == "L"
-    keeps_high_byte = scaling == FIRST_RELEASE_SCALING and colours.dtype == np.uint16
+    keeps_high_byte = scaling == BIT_DEPTH and colours.dtype == np.uint16
 
     if colours.dtype == bool:
         pixels = span_to_bytes(colours, 0, 1)
@@ -207,4 +207,4 @@ def _is_inverted(page: Any, scaling: str) -> bool:
         return False  # tifffile reports a missing tag as white-is-zero.
     # Release 0.1.0 read these two kinds, and didn't invert them.
     was_overlooked = page.dtype == np.float32 or (page.dtype == np.uint16 and page.parent.byteorder == "<")
-    return not (was_overlooked and scaling == FIRST_RELEASE_SCALING)
+    return not (was_overlooked and scaling == BIT_DEPTH)

@@ -1,0 +1,68 @@
+"""One row of a data set: some pictures that share an answer, and belong to a lesion and a patient."""
+
+from typing import NamedTuple
+
+from fsl.storage.cache import digest_json
+
+
+class Picture(NamedTuple):
+    """One picture of a case.
+
+    Attributes:
+        id: The name by which the catalog's source finds it. For a `FileSource` it is a relative path.
+        digest: What identifies its content. It is empty until the catalog is loaded.
+    """
+
+    id: str
+    digest: str = ""
+
+
+class Case(NamedTuple):
+    """What gets one answer. A name that the data doesn't give is empty.
+
+    Attributes:
+        id: Its name in tables and messages. A case of one picture has that picture's.
+        pictures: What the backbone is shown.
+        label: Its answer, which is the name of its class.
+        split: `train`, `val` or `test`, if the data set has an official split.
+        group: What is never on both sides of an episode or a fold. Loading gives every case one, and joins the groups
+            that hold identical pictures.
+        named_group: Its group as the data names it, which loading leaves as it is.
+        lesion: The lesion that it shows. One lesion has one label. Several patients may have a lesion of this name.
+        patient: Whose lesion that is.
+        cells: The text of its row, under the catalog's `header`, if the data comes with a table.
+        position: Where that row comes in the table, since a catalog is sorted by id.
+    """
+
+    id: str
+    pictures: tuple[Picture, ...]
+    label: str
+    split: str = ""
+    group: str = ""
+    named_group: str = ""
+    lesion: str = ""
+    patient: str = ""
+    cells: tuple[str, ...] = ()
+    position: int = 0
+
+    @classmethod
+    def of(
+        cls,
+        image_id: str,
+        label: str,
+        group: str = "",
+        split: str = "",
+        lesion: str = "",
+        patient: str = "",
+        cells: tuple[str, ...] = (),
+        position: int = 0,
+    ) -> "Case":
+        """Make a case of one picture."""
+        return cls(image_id, (Picture(image_id),), label, split, group, group, lesion, patient, cells, position)
+
+    @property
+    def digest(self) -> str:
+        """What identifies the content of all its pictures."""
+        if len(self.pictures) == 1:
+            return self.pictures[0].digest
+        return digest_json([picture.digest for picture in self.pictures])
