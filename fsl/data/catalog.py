@@ -179,9 +179,7 @@ class Catalog:
         return digest_bytes(repr(list(rows)).encode())
 
 
-def _init(
-    self: Any, *args: Any, table: Any = None, lesions: Any = None, cells: Any = None, **kwargs: Any
-) -> None:
+def _init(self: Any, *args: Any, table: Any = None, lesions: Any = None, cells: Any = None, **kwargs: Any) -> None:
     # SHIM
     if table is not None:
         by_id = {case.id: case for case in kwargs["cases"]}

@@ -1,18 +1,19 @@
 """Images decoded once, in parallel, into the cache."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fsl.data.case import Picture
 from fsl.data.catalog import Catalog, Rows
 from fsl.errors import UserError, bullets, counted
 from fsl.images.decoding import DECODER_VERSION
-from fsl.images.levels import UnreadableImage
 from fsl.images.resize import Resize
-from fsl.images.sources import ImageSource, for_each_image
+from fsl.images.sources import ImageSource, for_each_image, read_each
 from fsl.progress import progress
 from fsl.storage.cache import RowCache
 
@@ -42,42 +43,45 @@ def thumbnail(source: ImageSource, image_id: str) -> bytes:
     return jpeg.getvalue()
 
 
-class DecodedImages:
-    """The pixels of some of a catalog's rows. Making one decodes whichever of them the cache lacks."""
+class DecodedPictures:
+    """The pixels of some pictures. Making one decodes whichever of them the cache lacks."""
 
-    def __init__(self, catalog: Catalog, rows: Rows, resize: Resize) -> None:
-        self._catalog = catalog
+    def __init__(self, source: ImageSource, pictures: Sequence[Picture], resize: Resize) -> None:
         self._cache = RowCache("images", decoding_recipe(resize))
-        uncached = self._cache.missing(catalog.column("digest", rows))
-        self._decode_into_cache(rows[uncached], resize)
+        uncached = self._cache.missing([picture.digest for picture in pictures])
+        self._decode_into_cache(source, [pictures[position] for position in uncached], resize)
 
-    def __getitem__(self, rows: Rows) -> NDArray[np.uint8]:
-        """Return the rows' pixels, of shape [len(rows), size, size, 3]."""
-        return self._cache.read(self._catalog.column("digest", rows))
+    def read(self, pictures: Sequence[Picture]) -> NDArray[np.uint8]:
+        """Return the pixels [len(pictures), size, size, 3]."""
+        return self._cache.read([picture.digest for picture in pictures])
 
-    def _decode_into_cache(self, rows: Rows, resize: Resize) -> None:
-        """Cache every readable image, a shard at a time, and then report all the unreadable ones together."""
-        decode_one = partial(decode, self._catalog.source, resize=resize)
-        images_per_shard = SHARD_BYTES // (3 * resize.size**2)
+    def _decode_into_cache(self, source: ImageSource, pictures: list[Picture], resize: Resize) -> None:
+        """Cache every readable picture, a shard at a time, and then report all the unreadable ones together."""
+        decode_one = partial(decode, source, resize=resize)
+        per_shard = SHARD_BYTES // (3 * resize.size**2)
         faults = []
-        with progress("Decoding", len(rows), "images") as bar:
-            for start in range(0, len(rows), images_per_shard):
-                shard = rows[start : start + images_per_shard]
-                ids = self._catalog.column("id", shard)
-                digests = self._catalog.column("digest", shard)
-                pixels_by_digest = {}
-                for image_id, digest, result in zip(ids, digests, for_each_image(decode_one, ids), strict=True):
-                    if isinstance(result, UnreadableImage):
-                        faults.append(f"{image_id}: {result}")
-                    else:
-                        pixels_by_digest[digest] = result
-                    bar.update()
-                if pixels_by_digest:
-                    pixels = np.stack(list(pixels_by_digest.values()))
-                    self._cache.add(list(pixels_by_digest), pixels)
+        with progress("Decoding", len(pictures), "images") as bar:
+            for start in range(0, len(pictures), per_shard):
+                digests = {picture.id: picture.digest for picture in pictures[start : start + per_shard]}
+                pixels, new_faults = read_each(decode_one, list(digests), advance=bar.update)
+                faults += [f"{image_id}: {fault}" for image_id, fault in new_faults.items()]
+                if pixels:
+                    self._cache.add([digests[image_id] for image_id in pixels], np.stack(list(pixels.values())))
         if faults:
             count = counted(len(faults), "image")
             raise UserError(f"Can't read {count}. Replace each with a good copy:{bullets(faults)}")
+
+
+class DecodedImages(DecodedPictures):
+    """The same for some of a catalog's rows, as training asks for them."""
+
+    def __init__(self, catalog: Catalog, rows: Rows, resize: Resize) -> None:
+        super().__init__(catalog.source, catalog.pictures(rows), resize)
+        self._catalog = catalog
+
+    def __getitem__(self, rows: Rows) -> NDArray[np.uint8]:
+        """Return the pixels [P, size, size, 3] of the rows' pictures, one case after another."""
+        return self.read(self._catalog.pictures(rows))
 
 
 def has_small_images(catalog: Catalog, longest_side: int = 64, samples: int = 9) -> bool:
@@ -88,5 +92,5 @@ def has_small_images(catalog: Catalog, longest_side: int = 64, samples: int = 9)
         return max(image.size) <= longest_side
 
     rows = np.linspace(0, len(catalog) - 1, samples).astype(np.int64)
-    answers = list(for_each_image(is_small, catalog.column("id", rows)))
-    return answers.count(True) > samples / 2
+    answers = list(for_each_image(is_small, [picture.id for picture in catalog.pictures(rows)]))
+    return answers.count(True) > len(answers) / 2

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from dataclasses import dataclass
 from os import cpu_count
 from pathlib import Path
@@ -151,22 +150,24 @@ def file_of(source: ImageSource, image_id: str) -> Path | None:
 
 
 def read_each(
-    read: Callable[[str], Result], ids: Sequence[str], task: str = ""
+    read: Callable[[str], Result], ids: Sequence[str], task: str = "", advance: Callable[[], object] | None = None
 ) -> tuple[dict[str, Result], dict[str, str]]:
     """Return what `read` gives for each image that can be read, and why each of the others can't, by id and in order.
 
-    A progress bar shows, if there is a `task` to call it by.
+    To show progress, give a `task` to call a new bar by, or else what is to `advance` your own after each image.
     """
+    if task:
+        with progress(task, len(ids), "images") as bar:
+            return read_each(read, ids, advance=bar.update)
     results = {}
     faults = {}
-    with progress(task, len(ids), "images") if task else nullcontext() as bar:
-        for image_id, result in zip(ids, for_each_image(read, ids), strict=True):
-            if isinstance(result, UnreadableImage):
-                faults[image_id] = str(result)
-            else:
-                results[image_id] = result
-            if bar is not None:
-                bar.update()
+    for image_id, result in zip(ids, for_each_image(read, ids), strict=True):
+        if isinstance(result, UnreadableImage):
+            faults[image_id] = str(result)
+        else:
+            results[image_id] = result
+        if advance:
+            advance()
     return results, faults
 
 

@@ -13,7 +13,7 @@ from fsl.models.scorers import scorer_for
 
 
 def embedder_of(model: Model, device: torch.device, precision: str) -> Embedder:
-    return Embedder(model.backbone, model.resize, device, precision, as_maps=model.head.uses_feature_maps)
+    return model.embedder(device, precision)  # SHIM
 
 
 class Evaluation:
@@ -34,7 +34,7 @@ class Evaluation:
     ) -> None:
         self.episodes = episodes
         self._head_name = model.head_spec.name
-        embedder = embedder or embedder_of(model, device, precision)
+        embedder = embedder or model.embedder(device, precision)
         self._scorer = scorer_for(model.head)(model.head, embedder, episodes, use_cache)
         self._scored: list[tuple[Tensor, Tensor]] = []
         self._failure: UserError | None = None

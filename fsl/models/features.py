@@ -1,44 +1,66 @@
 """Embedding each image once, and keeping the features for later runs."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Generator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from fsl import pools
 from fsl.backbones import Backbone
 from fsl.backbones.module import ModuleBackbone
+from fsl.data.case import Picture
 from fsl.data.catalog import Catalog, Rows
-from fsl.data.decoded import DecodedImages, decoding_recipe
+from fsl.data.decoded import DecodedPictures, decode, decoding_recipe
 from fsl.errors import UserError
 from fsl.heads.calling import full_float32
 from fsl.images.resize import Resize
+from fsl.images.sources import ImageSource, read_each
 from fsl.models.augment import as_images, crop_warps, warp
 from fsl.models.digests import attributes_digest, code_digest, is_library_class, weights_digest
+from fsl.models.optional_cache import IMAGES_PER_SHARD, OptionalCache
 from fsl.progress import forecast_progress
 from fsl.storage.cache import RowCache, digest_json
 
 # A batch is small on a CPU, where the activations should stay in the processor's cache.
 PIXELS_PER_BATCH_ON_A_CPU = 2**18
 PIXELS_PER_BATCH_ON_AN_ACCELERATOR = 2**23
-# An interrupted run loses at most this many images' work.
-IMAGES_PER_SHARD = 2048
+BATCHES_PER_CHUNK = 8
 AUTOCAST_TYPES = {"bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+
+
+class Chunk(NamedTuple):
+    """A few images of a stream, embedded.
+
+    Attributes:
+        ids: The Q images that could be read, in the order in which they were given. There may be none.
+        features: Their features [Q, D], or maps [Q, D, h, w] if the embedder gives those.
+        digests: The digests of their contents. Without the cache they are not needed, and the list is empty.
+        faults: Why each of the other images couldn't be read, by its id.
+    """
+
+    ids: list[str]
+    features: Tensor
+    digests: list[str]
+    faults: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Embedder:
-    """Turns a catalog's rows into float32 features [len(rows), D] on the CPU.
+    """Turns cases and images into float32 features on the CPU.
 
     In its methods, a `copy` above 0 picks a rotated and cropped copy of each image in place of the image itself.
 
     Attributes:
         backbone: It must be on `device`, and in eval mode.
         precision: Lightning's name for the precision that the backbone runs in.
-        as_maps: Whether to give the last spatial maps [len(rows), D, h, w] instead.
+        as_maps: Whether to give the last spatial maps [N, D, h, w] in place of features [N, D].
+        pool: What makes a case's features from those of its pictures.
     """
 
     backbone: Backbone
@@ -46,29 +68,49 @@ class Embedder:
     device: torch.device
     precision: str = "32-true"
     as_maps: bool = False
+    pool: pools.Pool = pools.mean
 
     @property
     def batch_size(self) -> int:
         pixels = PIXELS_PER_BATCH_ON_A_CPU if self.device.type == "cpu" else PIXELS_PER_BATCH_ON_AN_ACCELERATOR
         return max(1, pixels // self.resize.size**2)
 
-    def compute(self, catalog: Catalog, rows: Rows, copy: int = 0) -> Tensor:
-        """Embed the rows without the cache of features."""
-        images = DecodedImages(catalog, rows, self.resize)
-        return torch.cat(list(self._batches(catalog, images, rows, copy)))
+    def compute(self, catalog: Catalog, rows: Rows, copy: int = 0, task: str = "") -> Tensor:
+        """Embed cases without the cache of features. A progress bar shows, if there is a `task` to call it by."""
+        pictures = catalog.pictures(rows)
+        decoded = DecodedPictures(catalog.source, pictures, self.resize)
+        with forecast_progress(task, len(pictures)) if task else nullcontext() as advance:
+            features = self._of_pictures(decoded, pictures, copy, advance)
+        return self._pooled(features, catalog, rows)
 
     def cached(self, catalog: Catalog, rows: Rows, copy: int = 0) -> Tensor:
-        """Embed only the rows that no earlier run has, with these very pixels, weights and preprocessing."""
-        cache = self.open_cache(copy)
-        digests = catalog.column("digest", rows)
-        missing = rows[cache.missing(digests)]
-        if len(missing):
-            self._fill(cache, catalog, missing, copy)
-        return torch.from_numpy(cache.read(digests))
+        """Embed cases, but not a picture that an earlier run has, with these very weights and preprocessing."""
+        cache = RowCache("features", self._recipe(copy))
+        pictures = catalog.pictures(rows)
+        digests = [picture.digest for picture in pictures]
+        missing = [pictures[position] for position in cache.missing(digests)]
+        if missing:
+            self._fill(cache, catalog.source, missing, copy)
+        return self._pooled(torch.from_numpy(cache.read(digests)), catalog, rows)
 
-    def open_cache(self, copy: int = 0) -> RowCache:
-        """Return the stored features of these very weights and preprocessing, which are found by an image's digest."""
-        return RowCache("features", self._recipe(copy))
+    def stream(
+        self, source: ImageSource, ids: Sequence[str], use_cache: bool = True, task: str = "Classifying"
+    ) -> Generator[Chunk, None, None]:
+        """Embed images a chunk at a time, so that memory stays flat, and pass over those that can't be read.
+
+        Pixels are never stored. Features share the cache of `cached`; without `use_cache`, nothing is left behind.
+        """
+        cache = OptionalCache(self._recipe(copy=0)) if use_cache else None
+        chunk_size = BATCHES_PER_CHUNK * self.batch_size
+        try:
+            with forecast_progress(task, len(ids)) as advance:
+                for start in range(0, len(ids), chunk_size):
+                    chunk_ids = ids[start : start + chunk_size]
+                    yield self._chunk(source, chunk_ids, cache)
+                    advance(len(chunk_ids))
+        finally:
+            if cache:
+                cache.flush()  # After Ctrl-C too, so that the next call takes up where this one stopped.
 
     def of_pixels(self, pixels: NDArray[np.uint8]) -> Tensor:
         """Return the features [N, D] of decoded images [N, S, S, 3]."""
@@ -86,23 +128,46 @@ class Embedder:
             )
         return features.float().cpu()
 
-    def _fill(self, cache: RowCache, catalog: Catalog, rows: Rows, copy: int) -> None:
-        images = DecodedImages(catalog, rows, self.resize)
-        description = "Embedding copies of" if copy else "Embedding"
-        with forecast_progress(description, len(rows)) as advance:
-            for start in range(0, len(rows), IMAGES_PER_SHARD):
-                shard = rows[start : start + IMAGES_PER_SHARD]
-                parts = []
-                for features in self._batches(catalog, images, shard, copy):
-                    parts.append(features)
-                    advance(len(features))
-                cache.add(catalog.column("digest", shard), torch.cat(parts).numpy())
+    def _pooled(self, features: Tensor, catalog: Catalog, rows: Rows) -> Tensor:
+        return pools.pool_cases(self.pool, features, [len(case.pictures) for case in catalog.cases_at(rows)])
 
-    def _batches(self, catalog: Catalog, images: DecodedImages, rows: Rows, copy: int) -> Iterator[Tensor]:
-        for start in range(0, len(rows), self.batch_size):
-            batch = rows[start : start + self.batch_size]
-            warps = crop_warps(catalog.column("digest", batch), copy) if copy else None
-            yield self._embed(images[batch], warps)
+    def _fill(self, cache: RowCache, source: ImageSource, pictures: list[Picture], copy: int) -> None:
+        decoded = DecodedPictures(source, pictures, self.resize)
+        with forecast_progress("Embedding copies of" if copy else "Embedding", len(pictures)) as advance:
+            for start in range(0, len(pictures), IMAGES_PER_SHARD):
+                shard = pictures[start : start + IMAGES_PER_SHARD]
+                features = self._of_pictures(decoded, shard, copy, advance)
+                cache.add([picture.digest for picture in shard], features.numpy())
+
+    def _of_pictures(
+        self, decoded: DecodedPictures, pictures: list[Picture], copy: int, advance: Callable[[int], None] | None
+    ) -> Tensor:
+        parts = []
+        for start in range(0, len(pictures), self.batch_size):
+            batch = pictures[start : start + self.batch_size]
+            warps = crop_warps([picture.digest for picture in batch], copy) if copy else None
+            parts.append(self._embed(decoded.read(batch), warps))
+            if advance:
+                advance(len(batch))
+        return torch.cat(parts)
+
+    def _chunk(self, source: ImageSource, ids: Sequence[str], cache: OptionalCache | None) -> Chunk:
+        digests, faults = read_each(source.digest, ids if cache else [])
+        features = cache.find(digests) if cache else {}
+
+        wanted = [image_id for image_id in ids if image_id not in features and image_id not in faults]
+        pixels, decoding_faults = read_each(partial(decode, source, resize=self.resize), wanted)
+        if pixels:
+            fresh = self.of_pixels(np.stack(list(pixels.values())))
+            features |= zip(pixels, fresh.numpy(), strict=True)
+        if cache:
+            for image_id in pixels:
+                cache.add(digests[image_id], features[image_id])
+
+        readable = [image_id for image_id in ids if image_id in features]
+        in_order = torch.from_numpy(np.array([features[image_id] for image_id in readable], dtype=np.float32))
+        readable_digests = [digests[image_id] for image_id in readable if cache]
+        return Chunk(readable, in_order, readable_digests, faults | decoding_faults)
 
     def _embed(self, pixels: NDArray[np.uint8], warps: Tensor | None = None) -> Tensor:
         # Kernels are picked by shape, so a CPU's short batch is filled up: features can't depend on an image's place.

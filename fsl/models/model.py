@@ -11,6 +11,7 @@ from fsl.heads.metric import Relation
 from fsl.images.resize import Resize
 from fsl.models.backbones import BackboneLike, build_backbone, feature_size, require_spatial_map
 from fsl.models.checkpoint import PARTS, Checkpoint, Stored, describe_model
+from fsl.models.features import Embedder
 from fsl.models.objects import spec_of
 from fsl.registry import Spec
 
@@ -44,6 +45,10 @@ class Model(nn.Module):
     @property
     def resize(self) -> Resize:
         return Resize(self.image_size, self.backbone.interpolation, self.scaling)
+
+    def embedder(self, device: torch.device, precision: str = "32-true") -> Embedder:
+        """Move the backbone to the device, and return what embeds images as the head wants them."""
+        return Embedder(self.backbone.to(device), self.resize, device, precision, as_maps=self.head.uses_feature_maps)
 
     def forward(self, images: Tensor) -> Tensor:
         """Return the features [N, D] of images [N, 3, S, S] in 0..1, or maps [N, D, h, w] if the head uses those."""
