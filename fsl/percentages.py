@@ -27,3 +27,8 @@ def percent(value: float | None, sign: str = "", decimals: int = 1) -> str:
 def whole_percent(share: float) -> str:
     """Format a share as a whole percentage with its sign, such as "12%" or ">99%"."""
     return f"{percent(share, decimals=0)}%"
+
+
+def exact_percent(share: float) -> str:
+    """Format a share that the user gave, such as a coverage, with enough digits that it never rounds to 100%."""
+    return f"{100 * share:.15g}%"

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from scipy.special import softmax
 from torch import Tensor
 
 from fsl.classifier.balancing import Tier, are_equal_in_size, fit_tiers, plan_tiers, score_tiers
@@ -16,9 +14,11 @@ from fsl.classifier.familiarity import as_vectors, cosine_distances, distances_t
 from fsl.classifier.folds import assign_folds
 from fsl.classifier.self_training import Pool, are_usable, with_unlabelled
 from fsl.heads import Head, State
-from fsl.metrics.calibration import Floats, Numbers, conformal_threshold, fit_temperature, groups_needed
-from fsl.metrics.held_out import Rate
+from fsl.metrics.assessment import LabelledPredictions
+from fsl.metrics.calibration import Floats, Mask, Numbers
 from fsl.progress import progress
+from fsl.tasks.base import Task
+from fsl.tasks.one_class import OneClass
 
 # Past this many patients, fitting once for each would cost more than embedding them, and tell no more.
 MAX_PATIENTS_HELD_OUT_SINGLY = 300
@@ -28,6 +28,7 @@ FOLDS_WHEN_ADAPTED = 5
 # How many of the nearest labelled images an answer names.
 NEAREST_EXAMPLES = 3
 QUERIES_PER_BATCH = 512
+DEFAULT_TASK = OneClass()
 
 # Takes a mask [N] of the labelled images. Returns the features of all N, from a backbone that is tuned to those alone.
 TunedFeatures = Callable[[Tensor], Tensor]
@@ -45,8 +46,8 @@ class Answers(NamedTuple):
     """
 
     probabilities: Floats
-    plausible: NDArray[np.bool_]
-    unfamiliar: NDArray[np.bool_]
+    plausible: Mask
+    unfamiliar: Mask
     nearest: Numbers
 
 
@@ -83,6 +84,7 @@ class Calibrated:
     is_adapted: bool = False
     unlabelled_images: int = 0
     scores_without_unlabelled: Tensor | None = None
+    task: ClassVar[Task] = DEFAULT_TASK
 
     @classmethod
     def fit(
@@ -93,6 +95,7 @@ class Calibrated:
         groups: Tensor,
         tuned_features: TunedFeatures | None = None,
         pool: Pool | None = None,
+        task: Task = DEFAULT_TASK,
     ) -> Self:
         """Fit and calibrate a head on features [N, D] or maps [N, D, h, w], labels [N] and patients' numbers [N].
 
@@ -112,17 +115,15 @@ class Calibrated:
         learner = head if pool is None else with_unlabelled(head, pool.features, features, labels, groups)
         state, tiers = _fit(learner, plan, features, labels, groups)
 
-        held_out_scores, distances = _cross_validate(head, plan, features, labels, groups, tuned_features)
+        held_out_scores, distances = _cross_validate(head, task, plan, features, labels, groups, tuned_features)
         scores_without_unlabelled = None
         if unlabelled_images:
             scores_without_unlabelled = held_out_scores
-            held_out_scores, _ = _cross_validate(head, plan, features, labels, groups, tuned_features, pool)
-        judged = held_out_scores.isfinite().all(dim=1)
-        if judged.any():
-            temperature = temperature_of(held_out_scores[judged], labels[judged], groups[judged])
-        else:
+            held_out_scores, _ = _cross_validate(head, task, plan, features, labels, groups, tuned_features, pool)
+        scores = held_out_scores
+        if not scores.isfinite().all(dim=1).any():
             # No patient can be held out, so the scores of the images that the head was fitted on must do.
-            temperature = temperature_of(_scores(head, state, tiers, features), labels, groups)
+            scores = _scores(head, state, tiers, features)
 
         return cls(
             state=state,
@@ -130,7 +131,7 @@ class Calibrated:
             labels=labels,
             groups=groups,
             held_out_scores=held_out_scores,
-            temperature=temperature,
+            temperature=temperature_of(task, scores, labels, groups),
             familiar_distance=familiar_distance(distances, groups),
             tiers=tiers,
             is_adapted=tuned_features is not None,
@@ -139,7 +140,7 @@ class Calibrated:
         )
 
     @property
-    def judged(self) -> NDArray[np.bool_]:
+    def judged(self) -> Mask:
         """A mask [N] of the labelled images that have held-out scores."""
         return self.held_out_scores.isfinite().all(dim=1).numpy()
 
@@ -149,13 +150,20 @@ class Calibrated:
         return self.probabilities(self.held_out_scores)
 
     @property
+    def held_out(self) -> LabelledPredictions:
+        """What was said of each `judged` image while its patient was held out."""
+        everything = LabelledPredictions(self.held_out_probabilities, self.labels.numpy(), self.groups.numpy())
+        return everything.take(self.judged)
+
+    @property
     def judged_patients(self) -> list[int]:
-        """The number of patients in each class whose images have held-out scores."""
-        judged = self.judged
-        labels = self.labels.numpy()[judged]
-        groups = self.groups.numpy()[judged]
-        n_classes = self.held_out_scores.shape[1]
-        return [len(np.unique(groups[labels == label])) for label in range(n_classes)]
+        return [rate.patients for rate in self.sensitivities()]
+
+    def sensitivities(self):  # type: ignore[no-untyped-def]
+        return self.task.assess(self.held_out).sensitivities
+
+    def mean_set_size(self, coverage: float) -> float:
+        return float(self.plausible(self.held_out.probabilities, coverage).sum(axis=1).mean())
 
     @property
     def n_folds(self) -> int:
@@ -172,31 +180,6 @@ class Calibrated:
         """Whether any image can be flagged. That takes two patients, to show how far apart ordinary images lie."""
         return math.isfinite(self.familiar_distance)
 
-    def accuracy(self) -> Rate:
-        """Return the share of the judged images that their held-out scores get right."""
-        return self._rate(self.judged)
-
-    def sensitivities(self) -> list[Rate]:
-        """Return the same for each class alone."""
-        labels = self.labels.numpy()
-        n_classes = self.held_out_scores.shape[1]
-        return [self._rate(self.judged & (labels == label)) for label in range(n_classes)]
-
-    def _rate(self, rows: NDArray[np.bool_]) -> Rate:
-        correct = self.held_out_scores.argmax(dim=1) == self.labels
-        return Rate.of(correct.numpy()[rows], self.groups.numpy()[rows])
-
-    def not_ruled_out(self, coverage: float) -> list[int]:
-        """Return the classes that have too few patients for `coverage`, and so can't be ruled out for any image."""
-        return [label for label, count in enumerate(self.judged_patients) if count < groups_needed(coverage)]
-
-    def mean_set_size(self, coverage: float) -> float:
-        """Return the mean number of plausible classes for a held-out image, or NaN if none could be held out."""
-        if not self.judged.any():
-            return math.nan
-        probabilities = self.held_out_probabilities[self.judged]
-        return float(self.plausible(probabilities, coverage).sum(axis=1).mean())
-
     def scores(self, head: Head, features: Tensor) -> Tensor:
         """Return the head's scores [Q, C] of features [Q, D], or of maps [Q, D, h, w] if it uses those."""
         return _scores(head, self.state, self.tiers, features)
@@ -205,7 +188,7 @@ class Calibrated:
         """Classify features [Q, D], or maps [Q, D, h, w] if the head uses those.
 
         The sets of plausible classes aim to hold the true class for the share `coverage` of each class's images. They
-        promise nothing for the classes in `not_ruled_out`. A classifier that uses facts beside the image gives their
+        promise nothing for a class with too few patients. A classifier that uses facts beside the image gives their
         scores [Q, C] as `added_scores`.
         """
         scores = self.scores(head, features)
@@ -232,40 +215,25 @@ class Calibrated:
 
     def probabilities(self, scores: Tensor) -> Floats:
         """Turn scores [Q, C] into calibrated probabilities [Q, C]."""
-        return softmax(scores.double().numpy() / self.temperature, axis=1)
+        return self.task.probabilities(scores.double().numpy() / self.temperature)
 
-    def plausible(self, probabilities: Floats, coverage: float) -> NDArray[np.bool_]:
-        """Return the sets [Q, C]: the likeliest class, each class that passes its threshold, and any likelier one."""
-        passes = probabilities >= self._plausibility_thresholds(coverage)
-        highest = probabilities.max(axis=1, keepdims=True)
-        lowest_in_set = np.where(passes, probabilities, highest).min(axis=1, keepdims=True)
-        return probabilities >= lowest_in_set
+    def plausible(self, probabilities: Floats, coverage: float) -> Mask:
+        """Return the sets of plausible classes [Q, C] for probabilities [Q, C]."""
+        return self.task.plausible(probabilities, self.held_out, coverage)
 
-    def _plausibility_thresholds(self, coverage: float) -> Floats:
-        """Return the probability [C] at which each class enters a set.
+    def to_stored(self) -> dict[str, Any]:
+        """Return tensors and plain values for the classifier's file."""
+        return {name: value for name, value in vars(self).items() if name != "task"}
 
-        Each class has its own (class-conditional conformal prediction), so that coverage holds whichever is commonest
-        in use. A class with too few patients for that takes the threshold of all the patients together. If nobody could
-        be held out, every class is in every set.
-        """
-        thresholds = np.zeros(self.held_out_scores.shape[1])
-        judged = self.judged
-        if not judged.any():
-            return thresholds
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return cls(**stored)
 
-        labels = self.labels.numpy()[judged]
-        groups = self.groups.numpy()[judged]
-        true_class_probabilities = self.held_out_probabilities[judged, labels]
-        # `conformal_threshold` bounds values from above, and a probability must be bounded from below.
-        nonconformity = -true_class_probabilities
 
-        for label, n_patients in enumerate(self.judged_patients):
-            if n_patients < groups_needed(coverage):
-                thresholds[label] = -conformal_threshold(nonconformity, groups, coverage)
-            else:
-                in_class = labels == label
-                thresholds[label] = -conformal_threshold(nonconformity[in_class], groups[in_class], coverage)
-        return thresholds
+def temperature_of(task: Task, scores: Tensor, labels: Tensor, groups: Tensor) -> float:
+    """Return the temperature that calibrates those of scores [N, C] that are not NaN, for labels and patients [N]."""
+    rows = scores.isfinite().all(dim=1)
+    return task.temperature(scores[rows].double().numpy(), labels[rows].numpy(), groups[rows].numpy())
 
 
 def _fit(
@@ -285,13 +253,9 @@ def _scores(head: Head, state: State, tiers: list[Tier], features: Tensor) -> Te
     return torch.cat([head.score(state, queries[None])[0].detach() for queries in features.split(QUERIES_PER_BATCH)])
 
 
-def temperature_of(scores: Tensor, labels: Tensor, groups: Tensor) -> float:
-    """Return the temperature that calibrates scores [N, C], given labels [N] and patients' numbers [N]."""
-    return fit_temperature(scores.double().numpy(), labels.numpy(), groups.numpy())
-
-
 def _cross_validate(
     head: Head,
+    task: Task,
     plan: list[list[int]],
     features: Tensor,
     labels: Tensor,
@@ -314,7 +278,7 @@ def _cross_validate(
         for fold in folds:
             held_out = fold_of_image == fold
             kept = ~held_out
-            if len(labels[kept].unique()) == n_classes:
+            if task.can_learn_from(labels[kept].numpy(), n_classes):
                 if tuned_features is not None:
                     features = tuned_features(kept)
                     distances[held_out] = distances_to_other_patients(features, groups)[held_out]

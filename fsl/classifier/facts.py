@@ -12,8 +12,10 @@ from torch import Tensor
 from fsl.classifier.calibrated import FOLDS, Calibrated, temperature_of
 from fsl.classifier.fact_columns import FactColumn
 from fsl.classifier.folds import assign_folds
-from fsl.metrics.calibration import Floats, Numbers, balanced_targets
+from fsl.metrics.calibration import Floats, Numbers
 from fsl.notes import Note
+from fsl.tasks.base import Task
+from fsl.tasks.one_class import balanced_targets
 
 MAX_ITERATIONS = 500
 
@@ -49,8 +51,8 @@ class Facts:
         """
         labels = of_images.labels
         groups = of_images.groups if patients is None else torch.from_numpy(patients)
-        held_out = _cross_validate(cells, labels, groups)
-        scale = of_images.temperature / temperature_of(held_out, labels, groups)
+        held_out = _cross_validate(of_images.task, cells, labels, groups)
+        scale = of_images.temperature / temperature_of(of_images.task, held_out, labels, groups)
         columns, coefficients = _fit(cells, labels, groups)
         # Both kinds of score are judged on the same images.
         held_out[torch.from_numpy(~of_images.judged)] = torch.nan
@@ -62,15 +64,13 @@ class Facts:
 
     def added_to(self, of_images: Calibrated) -> Calibrated:
         """Return the fit of images and facts together, calibrated on the sums of their held-out scores."""
-        judged = of_images.judged
-        if not judged.any():
+        if not of_images.judged.any():
             return of_images
         scores = self.image_scores + self.fact_scores
         without_unlabelled = of_images.scores_without_unlabelled
         if without_unlabelled is not None:
             without_unlabelled = without_unlabelled + self.fact_scores
-        rows = torch.from_numpy(judged)
-        temperature = temperature_of(scores[rows], of_images.labels[rows], of_images.groups[rows])
+        temperature = temperature_of(of_images.task, scores, of_images.labels, of_images.groups)
         return replace(
             of_images, held_out_scores=scores, temperature=temperature, scores_without_unlabelled=without_unlabelled
         )
@@ -89,7 +89,6 @@ class Facts:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        """Rebuild what `to_stored` described."""
         fields: dict[str, Any] = stored | {"columns": [FactColumn(**column) for column in stored["columns"]]}
         return cls(**fields)
 
@@ -112,7 +111,7 @@ def _fit(cells: pd.DataFrame, labels: Tensor, groups: Tensor) -> tuple[list[Fact
     return columns, torch.from_numpy(coefficients).float()
 
 
-def _cross_validate(cells: pd.DataFrame, labels: Tensor, groups: Tensor) -> Tensor:
+def _cross_validate(task: Task, cells: pd.DataFrame, labels: Tensor, groups: Tensor) -> Tensor:
     """Return each row's scores [N, C] from a fit to the other folds. They are 0 where that fit would lack a class."""
     n_classes = int(labels.max()) + 1
     scores = torch.zeros(len(labels), n_classes)
@@ -120,7 +119,7 @@ def _cross_validate(cells: pd.DataFrame, labels: Tensor, groups: Tensor) -> Tens
     for fold in fold_of_row.unique():
         held_out = fold_of_row == fold
         kept = ~held_out
-        if len(labels[kept].unique()) == n_classes:
+        if task.can_learn_from(labels[kept].numpy(), n_classes):
             columns, coefficients = _fit(cells[kept.numpy()], labels[kept], groups[kept])
             scores[held_out] = _scores(columns, coefficients, cells[held_out.numpy()])
     return scores

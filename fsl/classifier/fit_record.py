@@ -2,9 +2,10 @@
 
 import hmac
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from itertools import compress
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -12,12 +13,34 @@ from numpy.typing import NDArray
 
 from fsl.data.catalog import Catalog
 from fsl.data.names import PLACEHOLDER_IDS, as_number, as_text, folded
+from fsl.metrics.calibration import Mask
+from fsl.notes import Note
 
 SALT_BYTES = 16
 # With 64 bits, a million new images against 50,000 stored ones give a false match about once in 400 million runs.
 BYTES_KEPT = 8
 
 Digests = NDArray[np.int64]
+
+OVERLAP_UNKNOWN = Note(
+    "overlap_unknown",
+    "This classifier keeps no digests of its images or patients, so medfsl can't tell whether it has seen any of "
+    "these. Fit it again to have that checked.",
+)
+
+
+class Overlap(NamedTuple):
+    """Which of N images a classifier may know already.
+
+    Attributes:
+        same_image: Which were in its fit, [N].
+        same_patient_id: Which of the others have a patient id that one in its fit had too, [N].
+        patient_ids: Those ids.
+    """
+
+    same_image: Mask
+    same_patient_id: Mask
+    patient_ids: list[str]
 
 
 @dataclass(frozen=True)
@@ -51,16 +74,14 @@ class FitRecord:
         """Whether the fitted data named any patient."""
         return len(self.patient_digests) > 0
 
-    def images(self, digests: Iterable[str]) -> NDArray[np.bool_]:
-        """Return a mask of the images that were fitted, from their digests as `ImageSource.digest` gives them."""
-        return np.isin(_salted(self.salt, digests), self.image_digests)
+    def overlap(self, digests: Sequence[str], patients: Sequence[str]) -> Overlap:
+        """Compare N images with the fitted ones, by their digests and their patients' ids as the data gives them.
 
-    def patients(self, ids: Iterable[str]) -> NDArray[np.bool_]:
-        """Return a mask of the ids that a fitted patient had too. A blank, or a word such as "unknown", never matches.
-
-        Give a loaded catalog's `patient` column. In its `group` column, an image's id stands in for a missing patient.
+        A blank id, or a word such as "unknown", never matches.
         """
-        return np.isin(_salted(self.salt, map(_plain_id, ids)), self.patient_digests)
+        same_image = np.isin(_salted(self.salt, digests), self.image_digests)
+        same_patient_id = np.isin(_salted(self.salt, map(_plain_id, patients)), self.patient_digests) & ~same_image
+        return Overlap(same_image, same_patient_id, sorted(set(compress(patients, same_patient_id))))
 
     def to_stored(self) -> dict[str, Any]:
         """Return tensors and plain values for the classifier's file."""
@@ -72,7 +93,6 @@ class FitRecord:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        """Rebuild what `to_stored` described."""
         return cls(bytes.fromhex(stored["salt"]), stored["images"].numpy(), stored["patients"].numpy())
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,9 +11,9 @@ import pandas as pd
 import torch
 
 from fsl.classifier.adapting import Adapter
-from fsl.classifier.calibrated import Answers, Calibrated
+from fsl.classifier.calibrated import DEFAULT_TASK, Answers, Calibrated
 from fsl.classifier.facts import Facts
-from fsl.classifier.fit_record import FitRecord
+from fsl.classifier.fit_record import OVERLAP_UNKNOWN, FitRecord
 from fsl.classifier.operating_point import OperatingPoint
 from fsl.classifier.self_training import require_self_trainable
 from fsl.classifier.unlabelled import Unlabelled, embed_unlabelled
@@ -26,24 +27,25 @@ from fsl.heads import Head
 from fsl.heads.calling import adapts_backbone, float32_with_gradients
 from fsl.images.levels import UnreadableImage
 from fsl.images.sources import ImageSource, for_each_image
-from fsl.metrics.assessment import Decisions, LabelledPredictions
+from fsl.metrics.assessment import Assessment, Decisions, LabelledPredictions
 from fsl.metrics.calibration import Floats, Numbers, groups_needed
-from fsl.metrics.held_out import MIN_PATIENTS_TO_JUDGE, BalancedRate, Rate
+from fsl.metrics.estimates import MIN_PATIENTS_TO_JUDGE
+from fsl.metrics.subgroups import subgroup_masks
 from fsl.models.features import Embedder
 from fsl.models.model import Model
 from fsl.models.new_images import embed_new_images
 from fsl.models.pretraining import overlap_warnings
 from fsl.models.provenance import count_trained_on
 from fsl.notes import Note, announce
+from fsl.percentages import exact_percent
 from fsl.progress import log, progress
 from fsl.results.files import versions
+from fsl.tasks.base import Label, Task
 
 # Fitting compares every image with every other.
 MAX_IMAGES = 50_000
 CPU = torch.device("cpu")
 NEEDS_A_TABLE = "List the images in a table with those columns, and give data=table."
-
-Label = str | int | float | bool
 
 
 class Example(NamedTuple):
@@ -72,7 +74,7 @@ class FittedClassifier:
         unlabelled_notes: What `fit` left out of the unlabelled images. They name files, so they are never stored.
         facts: What it learned from columns of the user's table, if it was given any.
         operating_point: Its threshold between positive and negative, if it was asked for one.
-        seen: Digests of the images and patients that it was fitted on. Files before format 3 have none.
+        fit_record: Digests of the images and patients that it was fitted on, if it keeps them.
         record: The data's fingerprint, the settings and the versions, as plain values that name no file.
     """
 
@@ -85,8 +87,31 @@ class FittedClassifier:
     unlabelled_notes: list[Note] = field(default_factory=list)
     facts: Facts | None = None
     operating_point: OperatingPoint | None = None
-    seen: FitRecord | None = None
+    fit_record: FitRecord | None = None
     record: dict[str, Any] = field(default_factory=dict)
+    seen: FitRecord | None = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(dict.fromkeys(("seen", "fit_record"), self.seen or self.fit_record))
+
+    def with_facts(self, cells: pd.DataFrame, patients: Numbers | None = None) -> Self:
+        if cells.columns.empty:
+            return self
+        facts = Facts.fit(cells, self.calibrated, patients)
+        announce(facts.notes_on(cells))
+        return replace(self, facts=facts, calibrated=facts.added_to(self.calibrated))
+
+    def with_operating_point(self, positive: Sequence[object] | None, sensitivity: float | None) -> Self:
+        if positive is None:
+            return self
+        return replace(self, operating_point=OperatingPoint.fit(self.calibrated, self.classes, positive, sensitivity))
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith(("accuracy", "sensitivities", "balanced_accuracy")):
+            raise AttributeError(name)
+        module = __import__("importlib").import_module("fsl.classifier.cross_validation")
+        figures = getattr(module.CrossValidation.of(self, 0.9), name)
+        return lambda: list(figures.values()) if name == "sensitivities" else figures
 
     @classmethod
     def fit(
@@ -97,48 +122,53 @@ class FittedClassifier:
         keep_examples: bool = False,
         data_name: str = "",
         unlabelled: Unlabelled | None = None,
+        facts: pd.DataFrame | None = None,
+        positive: Sequence[object] | None = None,
+        sensitivity: float | None = None,
     ) -> Self:
         """Fit the model's head to every image of a loaded catalog, whatever its split, and to any `unlabelled` ones.
 
-        If the head adapts a backbone, the model is left with the adapted one.
+        If the head adapts a backbone, the model is left with the adapted one. `facts` holds columns of text to use
+        beside the images. With `positive` classes, it also sets a threshold that finds the share `sensitivity` of them.
         """
         require_inductive(model.head, model.head_spec.name)
         if unlabelled is not None:
             require_self_trainable(model.head, model.head_spec.name)
         announce(catalog.warnings)  # These are shown and not kept, as they may name files.
-        labels, classes = pd.factorize(catalog.table["label"], sort=True)
-        groups, _ = pd.factorize(catalog.table["group"])
-        calibrated, unlabelled_notes = _fit_and_calibrate(
-            model, catalog, torch.from_numpy(labels), torch.from_numpy(groups), device, unlabelled
-        )
+        task = DEFAULT_TASK
+        classes, targets = task.find_classes(catalog.column("label"))
+        calibrated, unlabelled_notes = _fit_and_calibrate(model, task, catalog, targets, device, unlabelled)
         announce(unlabelled_notes)
-        examples = _examples(catalog) if keep_examples else []
-        warnings = [*_data_warnings(model, catalog), *overlap_warnings(model.backbone_spec, data_name, catalog)]
+
+        learnt_facts = None
+        if facts is not None and not facts.columns.empty:
+            learnt_facts = Facts.fit(facts, calibrated, patient_numbers(catalog))
+            announce(learnt_facts.notes_on(facts))
+            calibrated = learnt_facts.added_to(calibrated)
+        point = None if positive is None else OperatingPoint.fit(calibrated, classes, positive, sensitivity)
         return cls(
             model=model,
-            classes=classes.tolist(),
+            classes=classes,
             calibrated=calibrated,
             has_groups=catalog.has_groups,
-            warnings=warnings,
-            examples=examples,
+            warnings=[*_data_warnings(model, catalog), *overlap_warnings(model.backbone_spec, data_name, catalog)],
+            examples=_examples(catalog) if keep_examples else [],
             unlabelled_notes=unlabelled_notes,
-            seen=FitRecord.of(catalog),
+            facts=learnt_facts,
+            operating_point=point,
+            fit_record=FitRecord.of(catalog),
             record={"fingerprint": catalog.fingerprint, "versions": versions()},
         )
 
-    def with_facts(self, cells: pd.DataFrame, patients: Numbers | None = None) -> Self:
-        """Return a classifier that also uses some columns of text, which have a row for each labelled image."""
-        if cells.columns.empty:
-            return self
-        facts = Facts.fit(cells, self.calibrated, patients)
-        announce(facts.notes_on(cells))
-        return replace(self, facts=facts, calibrated=facts.added_to(self.calibrated))
+    @property
+    def class_names(self) -> list[str]:
+        """The labels as text, in the order of the probabilities."""
+        return [str(name) for name in self.classes]
 
-    def with_operating_point(self, positive: Sequence[object] | None, sensitivity: float | None) -> Self:
-        """Return a classifier that also decides whether an image is of one of the `positive` classes, if any."""
-        if positive is None:
-            return self
-        return replace(self, operating_point=OperatingPoint.fit(self.calibrated, self.classes, positive, sensitivity))
+    @property
+    def unit(self) -> str:
+        """What was held out at a time: `patient`, or `image` if the data named no patients."""
+        return "patient" if self.has_groups else "image"
 
     def facts_in(self, cells: pd.DataFrame, remedy: str = NEEDS_A_TABLE) -> pd.DataFrame | None:
         """Return the columns of a table that this classifier uses beside the image, or None if it uses none.
@@ -193,74 +223,72 @@ class FittedClassifier:
             return None
         return Decisions(point.positive, point.positive_probability(probabilities), point.is_positive(probabilities))
 
-    def held_out_predictions(self, coverage: float) -> LabelledPredictions:
-        """Return what was said of each `judged` labelled image while its patient was held out."""
-        judged = self.calibrated.judged
-        probabilities = self.calibrated.held_out_probabilities[judged]
-        return LabelledPredictions(
-            probabilities=probabilities,
-            labels=self.calibrated.labels.numpy()[judged],
-            groups=self.calibrated.groups.numpy()[judged],
-            plausible=self.calibrated.plausible(probabilities, coverage),
-            decisions=self.decisions(probabilities),
-        )
+    def assess(
+        self,
+        predictions: LabelledPredictions,
+        coverage: float,
+        prevalence: float | None = None,
+        subgroup_cells: pd.DataFrame | None = None,
+    ) -> Assessment:
+        """Measure N probabilities against the truth, with the sets and decisions that the classifier makes of them.
 
-    def accuracy(self) -> Rate:
-        """Return the accuracy on patients who were held out in turn."""
-        return self.calibrated.accuracy()
-
-    def sensitivities(self) -> list[Rate]:
-        """Return the same for each class alone."""
-        return self.calibrated.sensitivities()
-
-    def balanced_accuracy(self) -> BalancedRate:
-        """Return the mean of the sensitivities."""
-        return BalancedRate.of(self.sensitivities())
-
-    def balanced_accuracy_without_unlabelled(self) -> BalancedRate | None:
-        """Return the same for a head that learns from the labelled images alone, or None if this one did."""
-        scores = self.calibrated.scores_without_unlabelled
-        if scores is None:
-            return None
-        return self._balanced_accuracy_of(scores)
-
-    def balanced_accuracy_by_evidence(self) -> dict[str, BalancedRate]:
-        """Return the same from the `image`, the `facts` and `both`. It is empty if the classifier uses no facts."""
-        if self.facts is None:
-            return {}
-        return {
-            "image": self._balanced_accuracy_of(self.facts.image_scores),
-            "facts": self._balanced_accuracy_of(self.facts.fact_scores),
-            "both": self.balanced_accuracy(),
-        }
+        `subgroup_cells` has N rows of the columns to give the figures by.
+        """
+        task = self.calibrated.task
+        plausible = self.calibrated.plausible(predictions.probabilities, coverage)
+        predictions = replace(predictions, plausible=plausible, decisions=self.decisions(predictions.probabilities))
+        assessment = task.assess(predictions, prevalence)
+        if subgroup_cells is not None and assessment.images:
+            for column in subgroup_cells.columns:
+                masks = subgroup_masks(subgroup_cells[column].tolist(), predictions.groups)
+                assessment.subgroups[column] = {name: task.assess(predictions.take(masks[name])) for name in masks}
+        return assessment
 
     def not_ruled_out(self, coverage: float) -> list[Label]:
         """Return the classes that have too few patients for `coverage`, and so can't be ruled out for any image."""
-        return [self.classes[number] for number in self.calibrated.not_ruled_out(coverage)]
+        numbers = self.calibrated.task.not_ruled_out(self.calibrated.held_out, coverage)
+        return [self.classes[number] for number in numbers]
 
     def cautions(self, coverage: float) -> list[Note]:
         """Return the warnings about the labelled images, and what they are too few for."""
-        unit = "patients" if self.has_groups else "images"
-        needed = groups_needed(coverage)
+        held_out = self.calibrated.held_out
         notes = list(self.warnings)
-        if not self.calibrated.judged.any():
+        if len(held_out.labels) == 0:
             message = "No patient could be held out, so the accuracy is unknown and nothing is calibrated."
             notes.append(Note("nothing_held_out", message))
-        if few := self._classes_with_fewer_than(MIN_PATIENTS_TO_JUDGE):
-            notes.append(Note("too_few_to_judge", f"Too few {unit} to judge (under {MIN_PATIENTS_TO_JUDGE}): {few}."))
+        notes += too_few_to_judge(dict(zip(self.class_names, held_out.patients_per_class, strict=True)), self.unit)
         if not_ruled_out := self.not_ruled_out(coverage):
             # They are all named, however many: one that was left out would look ruled out.
             names = ", ".join(map(str, not_ruled_out))
             message = (
-                f"Too few examples for {coverage_in_percent(coverage)} coverage, which takes {needed} {unit} per "
-                f"class. The plausible labels carry no guarantee for these, so no image rules them out: {names}."
+                f"Too few examples for {exact_percent(coverage)} coverage, which takes {groups_needed(coverage)} "
+                f"{self.unit}s per class. The plausible labels carry no guarantee for these, so no image rules them "
+                f"out: {names}."
             )
             notes.append(Note("too_few_for_coverage", message))
         if not self.calibrated.flags_unfamiliar:
             message = "The labelled images are all of one patient, so the flag for unfamiliar images is off."
             notes.append(Note("unfamiliar_flag_off", message))
         if self.operating_point is not None:
-            notes += self.operating_point.notes(self.classes, unit.removesuffix("s"))
+            notes += self.operating_point.notes(self.classes, self.unit)
+        return notes
+
+    def notes_on_overlap(self, predictions: Predictions, patients: Sequence[str]) -> list[Note]:
+        """Warn of the images, of these patients' ids, whose predictions will look better than new patients' would."""
+        if self.fit_record is None:
+            return [OVERLAP_UNKNOWN]
+        overlap = self.fit_record.overlap(predictions.digests, patients)
+        notes = []
+        if fitted := list(compress(predictions.ids, overlap.same_image)):
+            images = counted(len(fitted), "image")
+            message = f"The classifier was fitted on {images} among these, so those are no test of it."
+            notes.append(Note("overlap", message, fitted))
+        if overlap.patient_ids:
+            message = (
+                f"The fitted data had {counted(len(overlap.patient_ids), 'patient id')} among these too. If they are "
+                "the same people, their images are no test of the classifier."
+            )
+            notes.append(Note("matching_patients", message, overlap.patient_ids))
         return notes
 
     def _answer(self, features: torch.Tensor, coverage: float, facts: pd.DataFrame | None) -> Answers:
@@ -271,17 +299,13 @@ class FittedClassifier:
         with float32_with_gradients(CPU):
             return self.calibrated.answer(self.model.head, features, coverage, added_scores)
 
-    def _balanced_accuracy_of(self, scores: torch.Tensor) -> BalancedRate:
-        return replace(self, calibrated=replace(self.calibrated, held_out_scores=scores)).balanced_accuracy()
 
-    def _classes_with_fewer_than(self, patients: int) -> str:
-        counts = zip(self.classes, self.calibrated.judged_patients, strict=True)
-        return in_a_line(str(name) for name, count in counts if count < patients)
-
-
-def coverage_in_percent(coverage: float) -> str:
-    """Format a coverage as the user gave it, with enough digits that it never rounds to 100%."""
-    return f"{100 * coverage:.15g}%"
+def too_few_to_judge(patients_per_class: dict[str, int], unit: str) -> list[Note]:
+    """Name the classes that have too few patients for their figures to mean much, if there are any."""
+    few = in_a_line(name for name, count in patients_per_class.items() if count < MIN_PATIENTS_TO_JUDGE)
+    if not few:
+        return []
+    return [Note("too_few_to_judge", f"Too few {unit}s to judge (under {MIN_PATIENTS_TO_JUDGE}): {few}.")]
 
 
 def require_fittable(catalog: Catalog) -> None:
@@ -301,14 +325,11 @@ def require_inductive(head: Head, name: str) -> None:
 
 
 def _fit_and_calibrate(
-    model: Model,
-    catalog: Catalog,
-    labels: torch.Tensor,
-    groups: torch.Tensor,
-    device: torch.device,
-    unlabelled: Unlabelled | None,
+    model: Model, task: Task, catalog: Catalog, targets: Numbers, device: torch.device, unlabelled: Unlabelled | None
 ) -> tuple[Calibrated, list[Note]]:
     """Return the head's calibrated fit, and notes on the unlabelled images."""
+    labels = torch.from_numpy(targets)
+    groups = torch.from_numpy(pd.factorize(catalog.table["group"])[0])
     embedder = _embedder(model.eval(), device)
     rows = np.arange(len(catalog))
     if adapts_backbone(model.head):
@@ -323,9 +344,9 @@ def _fit_and_calibrate(
     embedded = None if unlabelled is None else embed_unlabelled(unlabelled, catalog, embedder)
     with float32_with_gradients(CPU):
         if embedded is None:
-            return Calibrated.fit(model.head, features, labels, groups, tuned_features), []
+            return Calibrated.fit(model.head, features, labels, groups, tuned_features, task=task), []
         notes = [*embedded.notes, *embedded.notes_on_use(features, labels, groups)]
-        return Calibrated.fit(model.head, features, labels, groups, pool=embedded.pool), notes
+        return Calibrated.fit(model.head, features, labels, groups, pool=embedded.pool, task=task), notes
 
 
 def _embedder(model: Model, device: torch.device) -> Embedder:

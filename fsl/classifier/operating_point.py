@@ -9,13 +9,12 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fsl.errors import UserError, counted, in_a_line, suggestion
-from fsl.metrics.calibration import ROUNDING_ERROR, Floats, Numbers, conformal_threshold, groups_needed
-from fsl.metrics.held_out import MIN_PATIENTS_TO_JUDGE, Rate
+from fsl.metrics.calibration import ROUNDING_ERROR, Floats, Mask, Numbers, conformal_threshold, groups_needed
+from fsl.metrics.estimates import MIN_PATIENTS_TO_JUDGE, Estimate
 from fsl.notes import Note
-from fsl.percentages import whole_percent
+from fsl.percentages import exact_percent, whole_percent
 
 if TYPE_CHECKING:
     from fsl.classifier.calibrated import Calibrated
@@ -41,9 +40,9 @@ class OperatingPoint:
     positive: list[int]
     target: float
     threshold: float
-    sensitivity: Rate
-    specificity: Rate
-    class_sensitivities: list[Rate]
+    sensitivity: Estimate
+    specificity: Estimate
+    class_sensitivities: list[Estimate]
 
     @classmethod
     def fit(
@@ -55,51 +54,43 @@ class OperatingPoint:
     ) -> Self:
         """Set the threshold from the held-out scores, so that new positive patients are found at that rate on average.
 
-        Args:
-            calibrated: The final classifier's fit.
-            classes: The names of all its classes.
-            positive: The names of the classes to find.
-            sensitivity: The share of them to find, by default `DEFAULT_SENSITIVITY`.
-
-        Example:
-            >>> point = OperatingPoint.fit(classifier.calibrated, classifier.classes, ["MEL", "BCC"], 0.95)
-            >>> point.is_positive(answers.probabilities)
+        `positive` names those of `classes` that are to be found. `sensitivity` is by default `DEFAULT_SENSITIVITY`.
         """
         numbers = positive_class_numbers(classes, positive)
         target = DEFAULT_SENSITIVITY if sensitivity is None else require_share("sensitivity", sensitivity)
-        judged = calibrated.judged
-        labels = calibrated.labels.numpy()[judged]
-        groups = calibrated.groups.numpy()[judged]
-        probability = _sum_over(numbers, calibrated.held_out_probabilities[judged])
+        held_out = calibrated.held_out
+        labels = held_out.labels
+        groups = held_out.groups
+        probability = _sum_over(numbers, held_out.probabilities)
 
         truth = np.isin(labels, numbers)
         threshold = _threshold(probability[truth], groups[truth], target)
-        correct = (probability >= threshold) == truth
+        is_right = (probability >= threshold) == truth
         return cls(
             positive=numbers,
             target=target,
             threshold=threshold,
-            sensitivity=Rate.of(correct[truth], groups[truth]),
-            specificity=Rate.of(correct[~truth], groups[~truth]),
-            class_sensitivities=[Rate.of(correct[labels == number], groups[labels == number]) for number in numbers],
+            sensitivity=Estimate.of_rate(is_right, groups, among=truth),
+            specificity=Estimate.of_rate(is_right, groups, among=~truth),
+            class_sensitivities=[Estimate.of_rate(is_right, groups, among=labels == number) for number in numbers],
         )
 
     def positive_probability(self, probabilities: Floats) -> Floats:
         """Return the sum [Q] of the positive classes' probabilities, from those of all the classes [Q, C]."""
         return _sum_over(self.positive, probabilities)
 
-    def is_positive(self, probabilities: Floats) -> NDArray[np.bool_]:
+    def is_positive(self, probabilities: Floats) -> Mask:
         """Return the decisions [Q] for probabilities [Q, C]."""
         return self.positive_probability(probabilities) >= self.threshold
 
-    def notes(self, classes: Sequence[object], unit: str = "patient") -> list[Note]:
+    def notes(self, classes: Sequence[object], unit: str) -> list[Note]:
         """Return what the threshold can't promise. The `unit` is "image" for data that names no patients."""
         if self.sensitivity.images == 0:
             message = f"No positive {unit} could be held out to set a threshold, so every image is called positive."
             return [Note("too_few_for_sensitivity", message)]
 
         notes = []
-        target = f"{100 * self.target:.15g}%"
+        target = exact_percent(self.target)
         patients = self.sensitivity.patients
         needed = groups_needed(self.target)
         if patients < needed:
@@ -116,7 +107,7 @@ class OperatingPoint:
             if rate.high < self.target:
                 message = (
                     f"The {target} sensitivity is for the positive classes together. "
-                    f"The threshold finds only {whole_percent(rate.share)} of {classes[number]}."
+                    f"The threshold finds only {whole_percent(rate.value)} of {classes[number]}."
                 )
                 notes.append(Note("positive_class_missed", message))
         return notes
@@ -124,22 +115,29 @@ class OperatingPoint:
     def to_stored(self) -> dict[str, Any]:
         """Return the attributes as plain values."""
         return vars(self) | {
-            "sensitivity": list(self.sensitivity),
-            "specificity": list(self.specificity),
-            "class_sensitivities": [list(rate) for rate in self.class_sensitivities],
+            "sensitivity": _rate_to_stored(self.sensitivity),
+            "specificity": _rate_to_stored(self.specificity),
+            "class_sensitivities": [_rate_to_stored(rate) for rate in self.class_sensitivities],
         }
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        """Rebuild an operating point from what `to_stored` returned."""
         return cls(
             positive=stored["positive"],
             target=stored["target"],
             threshold=stored["threshold"],
-            sensitivity=Rate(*stored["sensitivity"]),
-            specificity=Rate(*stored["specificity"]),
-            class_sensitivities=[Rate(*rate) for rate in stored["class_sensitivities"]],
+            sensitivity=_rate_from_stored(*stored["sensitivity"]),
+            specificity=_rate_from_stored(*stored["specificity"]),
+            class_sensitivities=[_rate_from_stored(*rate) for rate in stored["class_sensitivities"]],
         )
+
+
+def _rate_to_stored(rate: Estimate) -> list[float]:
+    return [rate.right, rate.images, rate.patients, rate.low, rate.high]
+
+
+def _rate_from_stored(right: int, images: int, patients: int, low: float, high: float) -> Estimate:
+    return Estimate(right / images, low, high, right, images, patients) if images else Estimate()
 
 
 def require_operating_keys(positive: Sequence[object] | None, sensitivity: object, prevalence: object) -> None:

@@ -2,7 +2,7 @@
 
 The smoothness penalty is that of Laplacian regularised least squares (Belkin, Niyogi and Sindhwani, 2006, "Manifold
 Regularization"). The result is an ordinary state of the ridge head, so it labels each image alone, and holds no
-unlabelled image's features. docs/accuracy.md says how the settings were chosen.
+unlabelled image's features.
 """
 
 from dataclasses import dataclass

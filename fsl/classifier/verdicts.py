@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 
 from fsl.classifier.calibrated import Calibrated
-from fsl.metrics.calibration import Floats, Numbers
+from fsl.metrics.calibration import Floats, Mask, Numbers
 
 # The correlation that is assumed until a fit's own groups say otherwise, and how many repeated images it is worth.
 # `python -m benchmarks.study DATA verdicts` measures it on lesions of ISIC's training classes.
@@ -35,11 +35,11 @@ class Verdicts(NamedTuple):
     group_of_image: Numbers
     sizes: Numbers
     probabilities: Floats
-    plausible: NDArray[np.bool_]
-    disagree: NDArray[np.bool_]
+    plausible: Mask
+    disagree: Mask
 
 
-def group_verdicts(calibrated: Calibrated, probabilities: Floats, groups: ArrayLike, coverage: float = 0.9) -> Verdicts:
+def group_verdicts(calibrated: Calibrated, probabilities: Floats, groups: ArrayLike, coverage: float) -> Verdicts:
     """Combine the probabilities [Q, C] of images into one verdict for each of their groups [Q].
 
     1. Find how alike the scores of one group's images are, from the classifier's held-out scores.
@@ -47,11 +47,6 @@ def group_verdicts(calibrated: Calibrated, probabilities: Floats, groups: ArrayL
     3. Multiply by the number of independent images that the group is worth, and take the softmax.
 
     A group of one image keeps that image's probabilities and plausible labels.
-
-    Example:
-        >>> verdicts = group_verdicts(classifier.calibrated, answers.probabilities, ["ann", "ann", "bo"])
-        >>> verdicts.groups.tolist(), verdicts.sizes.tolist()
-        (['ann', 'bo'], [2, 1])
     """
     names, group_of_image, sizes = np.unique(np.asarray(groups), return_inverse=True, return_counts=True)
     pooled = pool_probabilities(probabilities, group_of_image, correlation_within_groups(calibrated))
@@ -81,11 +76,9 @@ def correlation_within_groups(calibrated: Calibrated) -> float:
     A patient may have lesions of several classes, so only images that share both group and label are compared. With
     few such images the estimate leans on `USUAL_CORRELATION`, and with none it is that.
     """
-    judged = calibrated.judged
-    scores = calibrated.held_out_scores.double().numpy()[judged]
-    measured, repeats = intraclass_correlation(
-        scores, calibrated.labels.numpy()[judged], calibrated.groups.numpy()[judged]
-    )
+    held_out = calibrated.held_out
+    scores = calibrated.held_out_scores.double().numpy()[calibrated.judged]
+    measured, repeats = intraclass_correlation(scores, held_out.labels, held_out.groups)
     return float(np.average([measured, USUAL_CORRELATION], weights=[repeats, USUAL_CORRELATION_WEIGHT]))
 
 

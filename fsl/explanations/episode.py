@@ -53,13 +53,13 @@ class Explainer:
         report = Report(title, subtitle, verdict=[], commands=[command])
 
         supports = influence.Influence(self.episode, self.run.model.head)
-        report.pictures.append(supports.supports_picture())
+        pictures = [supports.supports_picture()]
 
         maps = self._maps_picture()
         if maps is None:
             report.notes.append(NO_MAPS)
         else:
-            report.pictures.append(maps)
+            pictures.append(maps)
             if self.episode.has_layers_after_map:
                 report.notes.append(MAPS_OF_OTHER_FEATURES)
 
@@ -67,12 +67,11 @@ class Explainer:
             all_episodes = self.run.data.test_sampler.draw(range(settings.protocol.episodes))
             pointing = play_pointing_game(self.episode, all_episodes, self.heads, self.masks_root)
             report.verdict.append(pointing.verdict())
-            report.tables.append(pointing.table())
+            report.parts.append(pointing.table())
 
         report.verdict.append(influence.VERDICT)
-        report.tables.append(supports.table())
-        report.pictures.append(supports.tsne_picture())
-        report.pictures += structure.pictures(self.episode.support, self.episode.support_labels, self.solver)
+        report.parts += [supports.table(), *pictures, supports.tsne_picture()]
+        report.parts += structure.pictures(self.episode.support, self.episode.support_labels, self.solver)
         report.methods = self._methods(has_maps=maps is not None)
         return report
 

@@ -1,20 +1,16 @@
 """The figures of a clinical study, from a classifier's predictions for N labelled images of C classes."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fsl.metrics.calibration import Floats, Numbers
-from fsl.metrics.estimates import Estimate
-from fsl.metrics.held_out import MIN_PATIENTS_TO_JUDGE, BalancedRate, Rate
+from fsl.metrics.calibration import Floats, Mask, Numbers
+from fsl.metrics.estimates import MIN_PATIENTS_TO_JUDGE, Estimate
+from fsl.metrics.predictive_values import PredictiveValues
 from fsl.metrics.reliability import Reliability
 from fsl.metrics.roc import Roc
-
-Mask = NDArray[np.bool_]
 
 
 class Decisions(NamedTuple):
@@ -36,7 +32,7 @@ class LabelledPredictions:
     """What a classifier said of some images, beside the truth. A row may also be a lesion or a patient.
 
     Attributes:
-        probabilities: The probability of each class, [N, C]. The predicted label is the likeliest.
+        probabilities: The probability of each class, [N, C].
         labels: The numbers of the true classes, [N].
         groups: Numbers that stand for the patients, [N].
         plausible: Which classes are in each image's set of plausible labels, [N, C], if there are sets.
@@ -48,6 +44,10 @@ class LabelledPredictions:
     groups: Numbers
     plausible: Mask | None = None
     decisions: Decisions | None = None
+
+    @property
+    def patients_per_class(self) -> list[int]:
+        return [len(np.unique(self.groups[self.labels == label])) for label in range(self.probabilities.shape[1])]
 
     def take(self, rows: Mask | Numbers) -> "LabelledPredictions":
         """Return the same for the images in a mask [N], or at some positions."""
@@ -67,16 +67,16 @@ class Detection(NamedTuple):
         roc: The curve and the area that its probability gives.
     """
 
-    sensitivity: Rate
-    specificity: Rate
+    sensitivity: Estimate
+    specificity: Estimate
     roc: Roc
 
     @classmethod
     def of(cls, is_present: Mask, is_called: Mask, probabilities: Floats, groups: Numbers) -> Self:
         """Measure the calls [N] and probabilities [N] against the truth [N], for patients [N] numbered from 0."""
         return cls(
-            sensitivity=Rate.of(is_called[is_present], groups[is_present]),
-            specificity=Rate.of(~is_called[~is_present], groups[~is_present]),
+            sensitivity=Estimate.of_rate(is_called, groups, among=is_present),
+            specificity=Estimate.of_rate(~is_called, groups, among=~is_present),
             roc=Roc.of(probabilities, is_present, groups),
         )
 
@@ -85,8 +85,8 @@ class Detection(NamedTuple):
         return {
             "images": self.sensitivity.images,
             "patients": self.sensitivity.patients,
-            "sensitivity": Estimate.of(self.sensitivity).to_json(),
-            "specificity": Estimate.of(self.specificity).to_json(),
+            "sensitivity": self.sensitivity.to_json(),
+            "specificity": self.specificity.to_json(),
             "auc": self.roc.auc.to_json(),
         }
 
@@ -100,8 +100,8 @@ class Sets(NamedTuple):
         size: The mean number of classes in a set.
     """
 
-    coverage: Rate
-    class_coverages: list[Rate]
+    coverage: Estimate
+    class_coverages: list[Estimate]
     size: Estimate
 
     @classmethod
@@ -109,24 +109,22 @@ class Sets(NamedTuple):
         """Measure sets [N, C] against labels [N], for patients [N]."""
         n_classes = plausible.shape[1]
         is_covered = plausible[np.arange(len(labels)), labels]
-        in_classes = [labels == label for label in range(n_classes)]
         return cls(
-            coverage=Rate.of(is_covered, groups),
-            class_coverages=[Rate.of(is_covered[rows], groups[rows]) for rows in in_classes],
+            coverage=Estimate.of_rate(is_covered, groups),
+            class_coverages=[Estimate.of_rate(is_covered, groups, labels == label) for label in range(n_classes)],
             size=Estimate.of_mean(plausible.sum(axis=1), groups, most=n_classes),
         )
 
     def to_json(self, class_names: Sequence[str]) -> dict[str, Any]:
-        """Return the figures as plain values."""
         coverages = zip(class_names, self.class_coverages, strict=True)
         return {
-            "coverage": Estimate.of(self.coverage).to_json(),
+            "coverage": self.coverage.to_json(),
             "mean_size": self.size.to_json(),
-            "per_class": {name: {"coverage": Estimate.of(rate).to_json()} for name, rate in coverages},
+            "per_class": {name: {"coverage": rate.to_json()} for name, rate in coverages},
         }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Assessment:
     """Every figure of a study, each with a 95% interval over patients. Point figures count images.
 
@@ -138,70 +136,28 @@ class Assessment:
         calibration: Whether the probabilities meant what they said, on the images as they are.
         balanced_calibration: The same with each class weighted equally, which is what the probabilities assume.
         sets: How the plausible labels fared, if there were any.
-        positive: The numbers of the classes that count as positive, if there were decisions.
         decision: How the decisions fared, if there were any.
+        positive: The numbers of the classes that count as positive in those.
         found: For each positive class, the share of its images that were called positive.
-
-    Example:
-        >>> probabilities = np.array([[0.9, 0.1], [0.4, 0.6], [0.2, 0.8]])
-        >>> predictions = LabelledPredictions(probabilities, labels=np.array([0, 0, 1]), groups=np.array([0, 1, 2]))
-        >>> Assessment.of(predictions).balanced_accuracy.share
-        0.75
+        predictive_values: How often each decision is right, if a prevalence was given.
+        subgroups: For some columns of the user's table, the figures of each value or range of values.
     """
 
     patients: int
     confusion: Numbers
-    accuracy: Rate
+    accuracy: Estimate
     classes: list[Detection]
     calibration: Reliability
     balanced_calibration: Reliability
-    sets: Sets | None
-    positive: list[int]
-    decision: Detection | None
-    found: list[Rate]
-
-    @classmethod
-    def of(cls, predictions: LabelledPredictions) -> Self:
-        """Assess predictions. A class may have no image, and there may be no images at all."""
-        probabilities = predictions.probabilities.astype(np.float64, copy=False)
-        labels = predictions.labels
-        patients, groups = np.unique(predictions.groups, return_inverse=True)
-        n_classes = probabilities.shape[1]
-        predicted = probabilities.argmax(axis=1)
-        confusion = np.bincount(labels * n_classes + predicted, minlength=n_classes**2).reshape(n_classes, n_classes)
-        classes = [
-            Detection.of(labels == label, predicted == label, probabilities[:, label], groups)
-            for label in range(n_classes)
-        ]
-
-        sets = None
-        if predictions.plausible is not None:
-            sets = Sets.of(predictions.plausible, labels, groups)
-        positive = []
-        decision = None
-        found = []
-        if (decisions := predictions.decisions) is not None:
-            positive = list(decisions.positive)
-            decision = Detection.of(np.isin(labels, positive), decisions.is_positive, decisions.probabilities, groups)
-            found = [Rate.of(decisions.is_positive[labels == label], groups[labels == label]) for label in positive]
-
-        images_in_own_class = confusion.sum(axis=1)[labels]
-        return cls(
-            patients=len(patients),
-            confusion=confusion,
-            accuracy=Rate.of(predicted == labels, groups),
-            classes=classes,
-            calibration=Reliability.of(probabilities, labels, groups, weights=np.ones(len(labels))),
-            balanced_calibration=Reliability.of(probabilities, labels, groups, weights=1 / images_in_own_class),
-            sets=sets,
-            positive=positive,
-            decision=decision,
-            found=found,
-        )
+    sets: Sets | None = None
+    decision: Detection | None = None
+    positive: list[int] = field(default_factory=list)
+    found: list[Estimate] = field(default_factory=list)
+    predictive_values: PredictiveValues | None = None
+    subgroups: dict[str, dict[str, "Assessment"]] = field(default_factory=dict)
 
     @property
     def images(self) -> int:
-        """The number of images."""
         return self.accuracy.images
 
     @property
@@ -211,29 +167,29 @@ class Assessment:
 
     @property
     def has_too_few_patients(self) -> bool:
-        """Whether the patients are too few to judge by."""
         return self.patients < MIN_PATIENTS_TO_JUDGE
 
     @property
-    def balanced_accuracy(self) -> BalancedRate:
-        """The mean sensitivity of the classes that have an image, as in scikit-learn."""
-        if not self.present:
-            return BalancedRate(share=math.nan, low=0.0, high=1.0)
-        return BalancedRate.of([self.classes[label].sensitivity for label in self.present])
+    def sensitivities(self) -> list[Estimate]:
+        return [detection.sensitivity for detection in self.classes]
 
-    def to_json(self, class_names: Sequence[object]) -> dict[str, Any]:
-        """Return the figures as plain values. Shares are fractions, and what couldn't be measured is None."""
-        names = [str(name) for name in class_names]
+    @property
+    def balanced_accuracy(self) -> Estimate:
+        """The mean sensitivity of the classes that have an image, as in scikit-learn."""
+        return Estimate.of_average([rate for rate in self.sensitivities if rate.is_known])
+
+    def to_json(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return the figures as plain values, with the classes by name, but no predictive values or subgroups."""
         decision = None
         if self.decision is not None:
             positive = [names[label] for label in self.positive]
-            found = {name: Estimate.of(rate).to_json() for name, rate in zip(positive, self.found, strict=True)}
+            found = {name: rate.to_json() for name, rate in zip(positive, self.found, strict=True)}
             decision = {"positive": positive, **self.decision.to_json(), "sensitivity_per_class": found}
         return {
             "images": self.images,
             "patients": self.patients,
-            "balanced_accuracy": Estimate.of(self.balanced_accuracy).to_json(),
-            "accuracy": Estimate.of(self.accuracy).to_json(),
+            "balanced_accuracy": self.balanced_accuracy.to_json(),
+            "accuracy": self.accuracy.to_json(),
             "per_class": {name: figures.to_json() for name, figures in zip(names, self.classes, strict=True)},
             "classes": names,
             "confusion_matrix": self.confusion.tolist(),

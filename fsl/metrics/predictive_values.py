@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from scipy.optimize import brentq
 
 from fsl.metrics.estimates import Estimate
-from fsl.metrics.held_out import Rate
 
 
 class PredictiveValues(NamedTuple):
@@ -23,17 +22,16 @@ class PredictiveValues(NamedTuple):
     negative: Estimate
 
     def to_json(self) -> dict[str, Any]:
-        """Return the attributes as plain values."""
         return {"prevalence": self.prevalence, "positive": self.positive.to_json(), "negative": self.negative.to_json()}
 
 
-def predictive_values(sensitivity: Rate, specificity: Rate, prevalence: float) -> PredictiveValues:
+def predictive_values(sensitivity: Estimate, specificity: Estimate, prevalence: float) -> PredictiveValues:
     """Apply Bayes' rule to a sensitivity and a specificity, and carry their intervals over to the result.
 
     The prevalence is taken as exact, and the two rates' errors as independent.
 
     Example:
-        >>> nine_of_ten = Rate(right=90, images=100, patients=100, low=0.82, high=0.95)
+        >>> nine_of_ten = Estimate(0.9, low=0.82, high=0.95)
         >>> round(predictive_values(nine_of_ten, nine_of_ten, prevalence=0.1).positive.value, 2)
         0.5
     """
@@ -46,10 +44,10 @@ def predictive_values(sensitivity: Rate, specificity: Rate, prevalence: float) -
     )
 
 
-def _right_and_wrong(rate: Rate, part: float) -> tuple[Estimate, Estimate]:
+def _right_and_wrong(rate: Estimate, part: float) -> tuple[Estimate, Estimate]:
     """Divide a part of the population into the shares of the whole that are decided rightly and wrongly."""
-    right = Estimate(part * rate.share, part * rate.low, part * rate.high)
-    wrong = Estimate(part * (1 - rate.share), part * (1 - rate.high), part * (1 - rate.low))
+    right = Estimate(part * rate.value, part * rate.low, part * rate.high)
+    wrong = Estimate(part * (1 - rate.value), part * (1 - rate.high), part * (1 - rate.low))
     return right, wrong
 
 
@@ -65,8 +63,8 @@ def _lowest_share(part: Estimate, rest: Estimate) -> float:
     """Return the lower end of the interval for part / (part + rest).
 
     That ratio exceeds v exactly when (1 - v) × part - v × rest is positive. The lower end of such a difference comes
-    from the ends of its terms' intervals, as in `BalancedRate.of`, and this finds the v at which it is zero. Unlike
-    an interval on the log odds, it works for a rate of 100%.
+    from the ends of its terms' intervals, as in `Estimate.of_average`, and this finds the v at which it is zero.
+    Unlike an interval on the log odds, it works for a rate of 100%.
     """
     if part.low == 0:
         return 0.0

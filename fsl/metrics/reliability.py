@@ -27,7 +27,6 @@ class Bin(NamedTuple):
     patients: int
 
     def to_json(self) -> dict[str, Any]:
-        """Return the attributes as plain values."""
         return self._asdict() | {"accuracy": self.accuracy.to_json()}
 
 
@@ -65,7 +64,6 @@ class Reliability(NamedTuple):
         return cls(_brier_score(probabilities, labels, groups, weights), error, bins)
 
     def to_json(self) -> dict[str, Any]:
-        """Return the attributes as plain values."""
         return {
             "brier_score": self.brier_score.to_json(),
             "error": number_or_none(self.error),

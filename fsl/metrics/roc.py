@@ -4,12 +4,11 @@ import math
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
-from fsl.metrics.calibration import Floats, Numbers
-from fsl.metrics.estimates import TAIL, Estimate
+from fsl.metrics.calibration import Floats, Mask, Numbers
+from fsl.metrics.estimates import TAIL, Estimate, effective_size
 
 # A curve keeps about this many points to a unit of its length, which is all that a drawing can show.
 POINTS_PER_UNIT = 200
@@ -28,7 +27,7 @@ class Roc(NamedTuple):
     curve: Floats
 
     @classmethod
-    def of(cls, scores: Floats, is_positive: NDArray[np.bool_], groups: Numbers) -> Self:
+    def of(cls, scores: Floats, is_positive: Mask, groups: Numbers) -> Self:
         """Measure scores [N] against the truth [N], for the patients numbered from 0 in groups [N].
 
         Without images of both kinds, the area is unknown and the curve has no points.
@@ -36,7 +35,7 @@ class Roc(NamedTuple):
         The interval holds every area from which the measured one is within 1.96 standard errors, so it keeps a width
         when a few patients are told apart perfectly:
 
-        1. The variance at each area is Hanley and McNeil's, in the symmetric form of Newcombe (2006). As for a `Rate`,
+        1. The variance at each area is Hanley and McNeil's, in the symmetric form of Newcombe (2006). As for a rate,
            it takes a patient's images to be alike, and so counts Kish's effective sample sizes.
         2. That formula assumes a shape for the scores. If the variance that the patients show (Obuchowski, 1997) is
            larger, it is scaled up to that.
@@ -59,8 +58,8 @@ class Roc(NamedTuple):
 def _area(of_positives: Floats, of_negatives: Floats, positive_groups: Numbers, negative_groups: Numbers) -> Estimate:
     """Return the area with its interval, from each kind's placements and patients."""
     area = float(np.clip(of_positives.mean(), 0, 1))
-    n_positive = _effective_size(positive_groups)
-    n_negative = _effective_size(negative_groups)
+    n_positive = effective_size(positive_groups)
+    n_negative = effective_size(negative_groups)
 
     def assumed_variance(true_area: float) -> float:
         shape = (1 - true_area) / (2 - true_area) + true_area / (1 + true_area)
@@ -78,11 +77,6 @@ def _area(of_positives: Floats, of_negatives: Floats, positive_groups: Numbers, 
     low = brentq(beyond_reach, 0, area - NEARLY_ZERO) if area > 2 * NEARLY_ZERO else 0.0
     high = brentq(beyond_reach, area + NEARLY_ZERO, 1) if area < 1 - 2 * NEARLY_ZERO else 1.0
     return Estimate(area, low, high)
-
-
-def _effective_size(groups: Numbers) -> float:
-    sizes = np.bincount(groups)
-    return float(sizes.sum() ** 2 / np.square(sizes).sum())
 
 
 def _thinned(points: Floats) -> Floats:

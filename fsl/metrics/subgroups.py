@@ -1,9 +1,7 @@
-"""Dividing a study's images by a column of the user's table, such as skin type or age, and assessing each part."""
+"""Dividing a study's images by a column of the user's table, such as skin type or age."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -15,8 +13,7 @@ from fsl.data.tables.extra_columns import (
     holds_numbers,
     notes_on_text_among_numbers,
 )
-from fsl.metrics.assessment import Assessment, LabelledPredictions, Mask
-from fsl.metrics.calibration import Floats, Numbers
+from fsl.metrics.calibration import Floats, Mask, Numbers
 from fsl.notes import Note
 
 BLANK = "(blank)"
@@ -25,37 +22,6 @@ MAX_NAMED_VALUES = 20
 # A value that only one patient has may be a name or a date of birth, so no report shows it.
 MIN_PATIENTS_TO_NAME = 2
 BINS = 4
-
-
-@dataclass(frozen=True)
-class Subgroups:
-    """A study's figures for each value, or each range of values, of one column.
-
-    Attributes:
-        column: The column's name.
-        assessments: The figures of each subgroup, by its name.
-    """
-
-    column: str
-    assessments: dict[str, Assessment]
-
-    @classmethod
-    def of(cls, column: str, cells: Sequence[str], predictions: LabelledPredictions) -> Self:
-        """Assess N predictions by the text of their N cells."""
-        masks = subgroup_masks(cells, predictions.groups)
-        return cls(column, {name: Assessment.of(predictions.take(mask)) for name, mask in masks.items()})
-
-    def to_json(self, class_names: Sequence[object]) -> dict[str, Any]:
-        """Return each subgroup's figures as plain values, by its name."""
-        return {
-            name: {"too_few_patients": assessment.has_too_few_patients, **assessment.to_json(class_names)}
-            for name, assessment in self.assessments.items()
-        }
-
-
-def subgroups_by(cells: pd.DataFrame, predictions: LabelledPredictions) -> list[Subgroups]:
-    """Assess N predictions by each column of a table with N rows."""
-    return [Subgroups.of(column, cells[column].tolist(), predictions) for column in cells.columns]
 
 
 def notes_on_subgroups(cells: pd.DataFrame) -> list[Note]:

@@ -12,10 +12,6 @@ from fsl.reports.latex import escape
 References = tuple[str, ...]
 
 SUBSPACES = ("fan2024nonnegative",)
-WHITENED_RIDGE = (
-    "ridge regression, after within-class whitening wherever there were training classes",
-    ("bertinetto2018meta", "hatch2006within"),
-)
 HEADS: dict[str, tuple[str, References]] = {
     "pnet": ("a prototypical network", ("snell2017prototypical",)),
     "rrpnet": ("a robust re-weighting prototypical network", ("zhu2020robust",)),
@@ -28,8 +24,10 @@ HEADS: dict[str, tuple[str, References]] = {
     "ridge": ("ridge regression", ("bertinetto2018meta",)),
     "logistic": ("logistic regression", ("tian2020rethinking",)),
     "simpleshot": ("SimpleShot", ("wang2019simpleshot",)),
-    "auto": WHITENED_RIDGE,
-    "auto_v1": WHITENED_RIDGE,
+    "auto": (
+        "ridge regression, after within-class whitening wherever there were training classes",
+        ("bertinetto2018meta", "hatch2006within"),
+    ),
     "matching": ("a matching network", ("vinyals2016matching",)),
     "relation": ("a relation network", ("sung2018learning",)),
     "feat": ("few-shot embedding adaptation with a transformer", ("ye2020fewshot",)),
@@ -100,23 +98,27 @@ def data_references(name: str) -> References:
     return DATA.get(name, ())
 
 
-def network_in_words(
-    name: str, weights: str | None, is_plug_in: bool, quality: str | None = None
-) -> tuple[str, References]:
+def head_in_words(name: str, is_plug_in: bool) -> Sentence:
+    name = name.removesuffix("_v1")
+    if is_plug_in or name not in HEADS:
+        return Sentence(f"our own head, {name}")
+    return Sentence(*HEADS[name])
+
+
+def network_in_words(name: str, weights: str | None, is_plug_in: bool, quality: str | None) -> Sentence:
     """Describe a backbone, from its name, its pretrained weights' tag, and its quality if that is known."""
     if is_plug_in:
-        return f"our own network, {name}", ()
+        return Sentence(f"our own network, {name}")
     if not weights:
-        return NETWORKS.get(name, (f"the network {name}", ()))
-    references = tuple(key for start, keys in WEIGHTS.items() if weights.startswith(start) for key in keys)
+        return Sentence(*NETWORKS.get(name, (f"the network {name}", ())))
+    text = f"the pretrained {weights}"
     if name == "dinov2_pooled":
-        return f"the pretrained {weights}, pooled over several layers and views,", references
-    if name == "dinov2_salient":
-        return f"the pretrained {weights}, {_salient_pooling(weights, quality)},", references
+        text += ", pooled over several layers and views,"
+    if name in ("dinov2_salient", "dinov2_adapted"):
+        text += f", {_salient_pooling(weights, quality)},"
     if name == "dinov2_adapted":
-        pooling = _salient_pooling(weights, quality)
-        return f"the pretrained {weights}, {pooling}, beside a copy of its last blocks,", references
-    return f"the pretrained {weights}", references
+        text += " beside a copy of its last blocks,"
+    return Sentence(text, tuple(key for start, keys in WEIGHTS.items() if weights.startswith(start) for key in keys))
 
 
 def _salient_pooling(weights: str, quality: str | None) -> str:

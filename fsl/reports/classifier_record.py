@@ -1,20 +1,33 @@
-"""What a paper needs to say about a classifier: a paragraph on its methods, and a table of its settings."""
+"""How a classifier was made: in a line, in a paragraph for a paper's methods, and in a table of its settings."""
 
 from typing import Any
 
 from fsl.classifier.file import without_local_path
-from fsl.classifier.fitted import FittedClassifier, coverage_in_percent
+from fsl.classifier.fitted import FittedClassifier
 from fsl.errors import counted, in_a_line
-from fsl.reports import citations
-from fsl.reports.citations import Sentence
+from fsl.percentages import exact_percent
+from fsl.reports.citations import Sentence, head_in_words, network_in_words
 from fsl.reports.exports import Table
-from fsl.reports.held_out import class_names_of, examples_in_words, unit_of
+
+
+def describe(classifier: FittedClassifier) -> str:
+    """Say in one line what a classifier is and what it was fitted on."""
+    model = classifier.model
+    examples = _examples(classifier)
+    if unlabelled_images := classifier.calibrated.unlabelled_images:
+        examples += f", with {counted(unlabelled_images, 'unlabelled image')},"
+    backbone = model.backbone_spec.name
+    if "quality" in model.backbone_spec.kwargs:
+        backbone += f", quality={model.backbone_spec.kwargs['quality']}"
+    return (
+        f"{model.head_spec.name} ({backbone}, {model.image_size} px), "
+        f"fitted on {examples} in {len(classifier.classes)} classes"
+    )
 
 
 def methods_of(classifier: FittedClassifier, coverage: float) -> list[Sentence]:
-    """Describe how a classifier was made."""
     calibrated = classifier.calibrated
-    unit = unit_of(classifier)
+    unit = classifier.unit
     held_out = (
         f"one {unit} at a time" if calibrated.holds_out_singly else f"{calibrated.n_folds} folds of {unit}s in turn"
     )
@@ -33,14 +46,14 @@ def methods_of(classifier: FittedClassifier, coverage: float) -> list[Sentence]:
         sentences.append(Sentence(text))
     text = (
         f"Cross-validation held out {held_out}. Its scores set the temperature of the probabilities, and the "
-        f"thresholds of conformal prediction sets with {coverage_in_percent(coverage)} coverage"
+        f"thresholds of conformal prediction sets with {exact_percent(coverage)} coverage"
     )
     sentences.append(Sentence(text))
     if (point := classifier.operating_point) is not None:
-        positive = in_a_line(class_names_of(classifier)[label] for label in point.positive)
+        positive = in_a_line(classifier.class_names[label] for label in point.positive)
         text = (
             f"An image was called positive if the probabilities of {positive} came to {point.threshold:.3g} or more, a "
-            f"threshold set on the same scores for {coverage_in_percent(point.target)} sensitivity"
+            f"threshold set on the same scores for {exact_percent(point.target)} sensitivity"
         )
         sentences.append(Sentence(text))
     return sentences
@@ -74,7 +87,7 @@ def _features(classifier: FittedClassifier) -> Sentence:
     model = classifier.model
     backbone = without_local_path(model.backbone_spec)
     weights = backbone.kwargs.get("weights") or backbone.kwargs.get("architecture", {}).get("name")
-    network, references = citations.network_in_words(
+    network, references = network_in_words(
         backbone.name, weights, bool(backbone.plug_in), backbone.kwargs.get("quality")
     )
     text = f"Images were resized to {model.image_size} px, and embedded by {network.removesuffix(',')}"
@@ -85,12 +98,17 @@ def _features(classifier: FittedClassifier) -> Sentence:
 
 def _head(classifier: FittedClassifier) -> Sentence:
     spec = classifier.model.head_spec
-    head, references = f"our own method, {spec.name}", citations.References()
-    if not spec.plug_in and spec.name in citations.HEADS:
-        # A classifier has no training classes, so `auto` whitens nothing.
-        head, references = citations.HEADS["ridge" if spec.name in ("auto", "auto_v1") else spec.name]
-    text = f"The classifier was {head}, fitted on {examples_in_words(classifier)} in {len(classifier.classes)} classes"
+    # A classifier has no training classes, so `auto` whitens nothing.
+    is_plain_ridge = spec.name == "auto" and not spec.plug_in
+    head, references = head_in_words("ridge" if is_plain_ridge else spec.name, bool(spec.plug_in))
+    text = f"The classifier was {head}, fitted on {_examples(classifier)} in {len(classifier.classes)} classes"
     return Sentence(text, references)
+
+
+def _examples(classifier: FittedClassifier) -> str:
+    calibrated = classifier.calibrated
+    images = counted(len(calibrated.labels), "image")
+    return f"{images} of {counted(len(calibrated.groups.unique()), 'patient')}" if classifier.has_groups else images
 
 
 def _as_typed(value: object) -> str:

@@ -37,8 +37,7 @@ def comparison_report(methods: Sequence[Method], command: str) -> Report:
         subtitle=_subtitle(runs),
         verdict=verdict(methods, pairs),
         notes=[*recipe_notes(methods), *notes_of(runs), *more_episodes_note(runs)],
-        tables=_tables(methods, pairs),
-        pictures=_pictures(methods, pairs),
+        parts=[*_tables(methods, pairs), *_pictures(methods, pairs)],
         commands=[*(run.results["command"] for run in runs), command],
         methods=methods_paragraph(methods),
     )

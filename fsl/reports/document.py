@@ -1,58 +1,148 @@
-"""What a report holds, and writing it: one self-contained page, with each table and figure also as files."""
+"""What any report holds, and writing it: one self-contained page, in which a user's text stays text."""
 
 import base64
 import io
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from matplotlib.figure import Figure
+from jinja2 import Environment, PackageLoader
 
+from fsl import __version__
+from fsl.metrics.estimates import Estimate
 from fsl.reports import citations
 from fsl.reports.citations import Sentence
 from fsl.reports.exports import Table, as_latex, as_markdown
-from fsl.reports.pages import write_page
-from fsl.reports.style import styled
 from fsl.storage.atomic import atomic_write, write_text
 from fsl.storage.file_names import REPORT_BIBTEX, REPORT_METHODS, REPORT_PAGE
 from fsl.storage.spreadsheets import write_csv
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 MAX_SLUG_LENGTH = 80
 DOTS_PER_INCH = 160
+FILES_BESIDE = "The tables, figures, methods and BibTeX are also files beside this page."
+
+TEMPLATES = Environment(loader=PackageLoader("fsl.reports", "templates"), autoescape=True)
+TEMPLATES.filters["base64"] = lambda content: base64.b64encode(content).decode()
 
 
-class Picture(NamedTuple):
-    """A figure in a report. Its title also names its files."""
+class Heading(NamedTuple):
+    title: str
+    caption: str = ""
+
+
+class Paragraph(NamedTuple):
+    """Some text. It is escaped, unless it is `markupsafe.Markup`."""
+
+    text: str
+    style: Literal["", "quiet", "flag"] = ""
+
+
+class Bullets(NamedTuple):
+    lines: list[str]
+
+
+class Folded(NamedTuple):
+    """A table that opens when its title is clicked."""
+
+    table: Table
+
+
+class Confusion(NamedTuple):
+    """Counts [C, C] by true class in rows and by predicted class in columns."""
+
+    class_names: list[str]
+    counts: list[list[int]]
+
+
+class Chart(NamedTuple):
+    """A square whose axes both run from 0 to 1, with the points (x, y) of a curve, and dots whose y has an interval."""
 
     title: str
-    figure: Figure
+    caption: str
+    line: list[list[float]]
+    dots: list[tuple[float, Estimate]]
+
+
+class Charts(NamedTuple):
+    """Charts side by side. The page draws them itself, which spares `fit` the seconds that Matplotlib would take."""
+
+    charts: list[Chart]
+    x_title: str
+    y_title: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    """A figure for a paper. Its title also names its files."""
+
+    title: str
+    figure: "Figure"
     caption: str = ""
+
+    @cached_property
+    def png(self) -> bytes:
+        return self.in_format("png")
+
+    def in_format(self, file_format: str) -> bytes:
+        from fsl.reports.style import styled
+
+        buffer = io.BytesIO()
+        styled(self.figure.savefig)(buffer, format=file_format, dpi=DOTS_PER_INCH)
+        return buffer.getvalue()
+
+
+class Cards(NamedTuple):
+    """Images in a grid, each with what a classifier said of it. They are the records of `cards.py`."""
+
+    kind: Literal["answer", "disputed"]
+    cards: Sequence[object]
+
+
+class PageLinks(NamedTuple):
+    files: list[str]
+    current: str
+
+
+Part = Heading | Paragraph | Bullets | PageLinks | Table | Folded | Confusion | Charts | Picture | Cards
 
 
 @dataclass
 class Report:
-    """The contents of a report.
+    """The contents of a page, in their order.
 
     Attributes:
         title: The page's heading.
         subtitle: A line under it, which says what was measured.
-        verdict: The findings, in plain sentences. The page starts with them.
+        verdict: The findings, in plain sentences.
         notes: What a reader should know before trusting the findings.
-        tables: The tables, in order.
-        pictures: The figures, in order.
+        parts: The tables, figures and text. `templates/parts.html.jinja` has a macro for each kind.
         commands: The commands that would make the report again.
-        methods: A paragraph for a paper's methods section. The page ends with it, and the BibTeX that it cites.
+        methods: A paragraph for a paper's methods section. The BibTeX that it cites follows.
+        footer: The last sentence, such as whether the page may be shared.
     """
 
     title: str
     subtitle: str
     verdict: list[str]
     notes: list[str] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    pictures: list[Picture] = field(default_factory=list)
+    parts: list[Part] = field(default_factory=list)
     commands: list[str] = field(default_factory=list)
     methods: list[Sentence] = field(default_factory=list)
+    footer: str = FILES_BESIDE
+
+    @property
+    def tables(self) -> list[Table]:
+        return [part for part in self.parts if isinstance(part, Table)]
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [part for part in self.parts if isinstance(part, Picture)]
 
 
 def slug(title: str) -> str:
@@ -61,41 +151,32 @@ def slug(title: str) -> str:
     return hyphenated.strip("-")[:MAX_SLUG_LENGTH]
 
 
+def write_page(path: Path, report: Report) -> None:
+    methods = citations.as_text(report.methods)
+    bibtex = citations.as_bibtex(report.methods)
+    template = TEMPLATES.get_template("page.html.jinja")
+    page = template.render(report=report, methods=methods, bibtex=bibtex, version=__version__)
+    # A file's name may hold bytes that are not UTF-8. They are shown as escapes.
+    _write_bytes(path, page.encode(errors="backslashreplace"))
+
+
 def write_report(folder: Path, report: Report) -> Path:
     """Write the page, its methods and BibTeX, `tables/` and `figures/` into a folder, and return the page's path."""
     for table in report.tables:
-        _write_table(folder / "tables", table)
-
-    embedded_images = []
+        name = f"tables/{slug(table.title)}"
+        write_csv(folder / f"{name}.csv", [table.columns, *table.rows])
+        write_text(folder / f"{name}.md", as_markdown(table))
+        write_text(folder / f"{name}.tex", as_latex(table))
     for picture in report.pictures:
-        png = _write_picture(folder / "figures", picture, "png")
-        _write_picture(folder / "figures", picture, "pdf")
-        embedded_images.append(base64.b64encode(png).decode())
-
-    methods = citations.as_text(report.methods)
-    bibtex = citations.as_bibtex(report.methods)
+        name = f"figures/{slug(picture.title)}"
+        _write_bytes(folder / f"{name}.png", picture.png)
+        _write_bytes(folder / f"{name}.pdf", picture.in_format("pdf"))
     write_text(folder / REPORT_METHODS, citations.as_latex(report.methods))
-    write_text(folder / REPORT_BIBTEX, bibtex)
-
-    write_page(
-        folder / REPORT_PAGE, "report.html.jinja", report=report, images=embedded_images, methods=methods, bibtex=bibtex
-    )
+    write_text(folder / REPORT_BIBTEX, citations.as_bibtex(report.methods))
+    write_page(folder / REPORT_PAGE, report)
     return folder / REPORT_PAGE
 
 
-def _write_table(folder: Path, table: Table) -> None:
-    name = slug(table.title)
-    write_csv(folder / f"{name}.csv", [table.columns, *table.rows])
-    write_text(folder / f"{name}.md", as_markdown(table))
-    write_text(folder / f"{name}.tex", as_latex(table))
-
-
-@styled
-def _write_picture(folder: Path, picture: Picture, file_format: str) -> bytes:
-    """Write a picture's file, and return its contents."""
-    buffer = io.BytesIO()
-    picture.figure.savefig(buffer, format=file_format, dpi=DOTS_PER_INCH)
-    content = buffer.getvalue()
-    with atomic_write(folder / f"{slug(picture.title)}.{file_format}") as file:
+def _write_bytes(path: Path, content: bytes) -> None:
+    with atomic_write(path) as file:
         file.write(content)
-    return content

@@ -1,126 +1,139 @@
 """What `fit` says of a classifier: a summary in plain text, and a page. Neither holds an image or a name."""
 
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
 
-import pandas as pd
+from markupsafe import Markup
 
-from fsl.classifier.fitted import FittedClassifier, coverage_in_percent
-from fsl.classifier.suspects import find_suspects
-from fsl.errors import counted
-from fsl.metrics.assessment import Assessment
-from fsl.metrics.calibration import Numbers
-from fsl.metrics.subgroups import Subgroups, subgroups_by
-from fsl.reports import citations
-from fsl.reports.assessment_page import AssessmentSections
-from fsl.reports.assessment_tables import class_table, decision_table, share_cell, subgroup_table
-from fsl.reports.classifier_record import interval_method, methods_of, settings_table
+from fsl.classifier.cross_validation import CrossValidation
+from fsl.errors import counted, in_a_line
+from fsl.percentages import exact_percent, whole_percent
+from fsl.reports.assessment import class_table, decision_tables, details, rate_cells, subgroup_tables
+from fsl.reports.classifier_record import describe, interval_method, methods_of, settings_table
+from fsl.reports.document import Paragraph, Part, Report, write_page
 from fsl.reports.exports import Table, in_paragraphs
-from fsl.reports.held_out import class_names_of, describe, held_out_headline, held_out_table, unit_of
-from fsl.reports.pages import write_page
 
 EVIDENCE = {"image": "The image alone", "facts": "The facts alone", "both": "Both, as the classifier uses them"}
+OPENING = Markup(
+    "Each labelled image was scored by a fit that had not seen its patient. That tells how the classifier should do on "
+    "new patients from the same source. Only <code>medfsl validate</code> on their images can tell how it does at "
+    "another clinic."
+)
 
 
-@dataclass(frozen=True)
-class FitReport:
-    """A classifier's figures on its own labelled images, each held out in turn.
+def summarise(figures: CrossValidation) -> str:
+    """Return the text that `fit` prints, and that `summary.txt` holds."""
+    tables = [*_main_tables(figures), *subgroup_tables(figures.assessment)]
+    notes = [f"Note: {note}" for note in _notes(figures)]
+    return "\n".join([describe(figures.classifier), *_headlines(figures), *in_paragraphs(tables), *notes])
 
-    Attributes:
-        prevalence: The share of positives to give predictive values for, if any.
-    """
 
-    classifier: FittedClassifier
-    coverage: float
-    assessment: Assessment
-    subgroups: list[Subgroups]
-    prevalence: float | None
+def write_fit_page(path: Path, figures: CrossValidation) -> None:
+    classifier = figures.classifier
+    parts: list[Part] = [Paragraph(OPENING), *_main_tables(figures)]
+    if figures.assessment.images:
+        parts.append(class_table("Each class", figures.assessment, classifier.class_names))
+        parts += details(figures.assessment, classifier.class_names, figures.coverage)
+    report = Report(
+        title="How the classifier was made",
+        subtitle=describe(classifier),
+        verdict=_headlines(figures),
+        notes=_notes(figures),
+        parts=[*parts, settings_table(classifier)],
+        methods=[*methods_of(classifier, figures.coverage), interval_method(classifier.unit)],
+        footer="This page holds no image, and no name of a file or a patient.",
+    )
+    write_page(path, report)
 
-    @classmethod
-    def of(
-        cls,
-        classifier: FittedClassifier,
-        coverage: float,
-        subgroup_cells: pd.DataFrame | None = None,
-        prevalence: float | None = None,
-        patients: Numbers | None = None,
-    ) -> Self:
-        """Assess a classifier. `subgroup_cells` holds the columns to divide by, with a row for each labelled image.
 
-        Give those images' `patients` [N] if the fit's groups may be lesions, so that no one patient's value is shown.
-        """
-        predictions = classifier.held_out_predictions(coverage)
-        subgroups = []
-        if subgroup_cells is not None and len(predictions.labels):
-            judged = classifier.calibrated.judged
-            by_patient = predictions if patients is None else replace(predictions, groups=patients[judged])
-            subgroups = subgroups_by(subgroup_cells[judged], by_patient)
-        return cls(classifier, coverage, Assessment.of(predictions), subgroups, prevalence)
+def held_out_headline(figures: CrossValidation) -> str:
+    """Give the balanced accuracy, beside the sensitivity of the class that fares worst."""
+    if unjudged := [str(name) for name, rate in figures.sensitivities.items() if not rate.is_known]:
+        unit = figures.classifier.unit
+        return f"Balanced accuracy is unknown, because no {unit} of {in_a_line(unjudged)} could be held out."
+    # Of classes that fare alike, the one with the least evidence is named.
+    worst, rate = min(figures.sensitivities.items(), key=lambda item: (item[1].value, item[1].low))
+    headline = (
+        f"Balanced accuracy {figures.balanced_accuracy}. "
+        f"The lowest sensitivity is {whole_percent(rate.value)}, for {worst} ({rate.right:,} of {rate.images:,})."
+    )
+    if (without := figures.balanced_accuracy_without_unlabelled) is not None:
+        headline += f" Without the unlabelled images, balanced accuracy is {whole_percent(without.value)}."
+    return headline
 
-    def summary(self) -> str:
-        """Return the text that `fit` prints, and that `summary.txt` holds."""
-        class_names = class_names_of(self.classifier)
-        tables = [*self._main_tables(), *(subgroup_table(each, class_names) for each in self.subgroups)]
-        notes = [f"Note: {note}" for note in self._notes()]
-        return "\n".join([describe(self.classifier), *self._headlines(), *in_paragraphs(tables), *notes])
+
+def held_out_table(figures: CrossValidation) -> Table:
+    """Tabulate the main rates. The caption gives the mean size of the sets of plausible labels."""
+    calibrated = figures.classifier.calibrated
+    unit = figures.classifier.unit
+    if calibrated.holds_out_singly:
+        title = f"The labelled images, leaving one {unit} out at a time"
+    else:
+        title = f"The labelled images, leaving out each of {calibrated.n_folds} folds of {unit}s in turn"
+
+    rows = [["Balanced accuracy", str(figures.balanced_accuracy), "", ""]]
+    if (without := figures.balanced_accuracy_without_unlabelled) is not None:
+        rows.append(["The same without unlabelled images", str(without), "", ""])
+    rates = [(f"Sensitivity for {name}", rate) for name, rate in figures.sensitivities.items()]
+    for name, rate in [*rates, ("Accuracy", figures.accuracy)]:
+        rows.append([name, *rate_cells(rate), f"{rate.patients:,}"])
+
+    caption = f"An interval shows how far the rate could be from that on new {unit}s from the same source."
+    sets = figures.assessment.sets
+    if sets is not None and sets.size.is_known:
+        caption += (
+            f" At {exact_percent(figures.coverage)} coverage, a held-out image has {sets.size.value:.2f} plausible "
+            f"labels on average, of {len(rates)}."
+        )
+    return Table(title, ["", "Rate (95% interval)", "Images right", f"{unit.capitalize()}s"], rows, caption)
+
+
+def _headlines(figures: CrossValidation) -> list[str]:
+    lines = [held_out_headline(figures)]
+    if (point := figures.classifier.operating_point) is not None and point.sensitivity.is_known:
+        target = exact_percent(point.target)
+        lines.append(f"The threshold for {target} sensitivity gives a specificity of {point.specificity}.")
+    if suspects := figures.suspects:
+        lines.append(
+            f"Held-out scores speak against {counted(len(suspects), 'label')}, which may be the classifier's "
+            "mistakes or the data's. suspects=<folder> shows them."
+        )
+    return lines
+
+
+def _main_tables(figures: CrossValidation) -> list[Table]:
+    classifier = figures.classifier
+    tables = [held_out_table(figures)]
+    if classifier.facts is not None:
+        rows = [[EVIDENCE[kind], str(rate)] for kind, rate in figures.balanced_accuracy_by_evidence.items()]
+        columns = ["Held out, from", "Balanced accuracy (95% interval)"]
+        caption = f"The facts are {', '.join(classifier.facts.names)}. Every other figure is for both."
+        tables.append(Table("What the facts add", columns, rows, caption))
+    for table in decision_tables("Positive or negative, held out", figures.assessment, classifier.class_names):
+        caption = f"{table.caption} The threshold was set on these same images, so test it with validate."
+        tables.append(table._replace(caption=caption))
+    return tables
+
+
+def _notes(figures: CrossValidation) -> list[str]:
+    # A note's message names no file, and these lie beside the classifier, which may be shared.
+    left_out = [note.message for note in figures.classifier.unlabelled_notes]
+    return [*left_out, *figures.classifier.cautions(figures.coverage)]
+
+
+class FitReport(CrossValidation):
+    """A name that is on its way out."""
+
+    summary = summarise
 
     def write_page(self, path: Path) -> None:
-        classifier = self.classifier
-        class_names = class_names_of(classifier)
-        tables = self._main_tables()
-        sections = None
-        if self.assessment.images:
-            tables.append(class_table("Each class", self.assessment, class_names))
-            aim = coverage_in_percent(self.coverage)
-            sections = AssessmentSections.of(self.assessment, self.subgroups, class_names, aim)
-        methods = [*methods_of(classifier, self.coverage), interval_method(unit_of(classifier))]
-        write_page(
-            path,
-            "fit.html.jinja",
-            subtitle=describe(classifier),
-            headlines=self._headlines(),
-            notes=self._notes(),
-            tables=tables,
-            sections=sections,
-            methods=citations.as_text(methods),
-            bibtex=citations.as_bibtex(methods),
-            settings=settings_table(classifier),
-        )
+        write_fit_page(path, self)
 
-    def _headlines(self) -> list[str]:
-        lines = [held_out_headline(self.classifier)]
-        if (point := self.classifier.operating_point) is not None and point.sensitivity.images:
-            lines.append(
-                f"The threshold for {coverage_in_percent(point.target)} sensitivity gives a specificity of "
-                f"{share_cell(point.specificity)}."
-            )
-        if suspects := find_suspects(self.classifier.calibrated):
-            lines.append(
-                f"Held-out scores speak against {counted(len(suspects), 'label')}, which may be the classifier's "
-                "mistakes or the data's. suspects=<folder> shows them."
-            )
-        return lines
+    @property
+    def prevalence(self):  # type: ignore[no-untyped-def]
+        return self.assessment.predictive_values and self.assessment.predictive_values.prevalence
 
-    def _main_tables(self) -> list[Table]:
-        class_names = class_names_of(self.classifier)
-        decisions = decision_table("Positive or negative, held out", self.assessment, class_names, self.prevalence)
-        if decisions is not None:
-            caption = f"{decisions.caption} The threshold was set on these same images, so test it with validate."
-            decisions = decisions._replace(caption=caption)
-        tables = [held_out_table(self.classifier, self.coverage), self._evidence_table(), decisions]
-        return [table for table in tables if table is not None]
+    @property
+    def subgroups(self):  # type: ignore[no-untyped-def]
+        from types import SimpleNamespace
 
-    def _evidence_table(self) -> Table | None:
-        facts = self.classifier.facts
-        if facts is None:
-            return None
-        rates = self.classifier.balanced_accuracy_by_evidence()
-        rows = [[EVIDENCE[kind], share_cell(rate)] for kind, rate in rates.items()]
-        caption = f"The facts are {', '.join(facts.names)}. Every other figure is for both."
-        return Table("What the facts add", ["Held out, from", "Balanced accuracy (95% interval)"], rows, caption)
-
-    def _notes(self) -> list[str]:
-        # A note's message names no file, and these lie beside the classifier, which may be shared.
-        left_out = [note.message for note in self.classifier.unlabelled_notes]
-        return [*left_out, *self.classifier.cautions(self.coverage)]
+        return [SimpleNamespace(column=name, assessments=each) for name, each in self.assessment.subgroups.items()]

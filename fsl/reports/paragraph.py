@@ -95,9 +95,7 @@ def _heads(methods: Sequence[Method]) -> list[Sentence]:
 
 def _head(results: Results) -> Sentence:
     name = results["config"]["model"]["name"]
-    if came_from_plug_in(results, "head", name) or name not in citations.HEADS:
-        return Sentence(f"our own head, {name}")
-    return Sentence(*citations.HEADS[name])
+    return citations.head_in_words(name, came_from_plug_in(results, "head", name))
 
 
 def _head_settings(results: Results) -> dict[str, Any]:

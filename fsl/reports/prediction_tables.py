@@ -2,18 +2,21 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from fsl.classifier.calibrated import Answers
 from fsl.classifier.fitted import FittedClassifier, Predictions
 from fsl.classifier.verdicts import Verdicts
 from fsl.data.tables.reading import fold_name
-from fsl.reports.answers import decision_word, plausible_labels
-from fsl.reports.held_out import class_names_of
+from fsl.metrics.calibration import Floats, Mask
 from fsl.storage.spreadsheets import write_csv
 
 SIX_DECIMALS = "{:.6f}"
 EVERY_DIGIT = "{:.17g}"
+
+# A column is a cell for each row, or one text for them all.
+Columns = dict[str, list[str] | str]
 
 
 def image_table(
@@ -21,14 +24,8 @@ def image_table(
 ) -> pd.DataFrame:
     """Tabulate the answers as text, indexed by the images' ids. An unreadable image has only its `problem`."""
     answers = predictions.answers
-    columns = {
-        "image": predictions.ids,
-        **_label_columns(classifier, answers, number_format),
-        "unfamiliar": [_true_or_false(flag) for flag in answers.unfamiliar],
-        "problem": "",
-        "not_ruled_out": _not_ruled_out(classifier, coverage),
-        **_decision_columns(classifier, answers, number_format),
-    }
+    flags: Columns = {"unfamiliar": _true_or_false(answers.unfamiliar), "problem": ""}
+    columns = {"image": predictions.ids, **_answer_columns(classifier, answers, flags, coverage, number_format)}
     table = pd.DataFrame(columns, index=pd.Index(predictions.ids, dtype=object), dtype=object)
     table = table.reindex(pd.Index([*predictions.ids, *predictions.faults], dtype=object), fill_value="")
     for image_id, fault in predictions.faults.items():
@@ -40,15 +37,9 @@ def group_table(
     classifier: FittedClassifier, verdicts: Verdicts, coverage: float, number_format: str = SIX_DECIMALS
 ) -> pd.DataFrame:
     """Tabulate the verdicts as text."""
-    columns = {
-        "group": verdicts.groups.tolist(),
-        "images": verdicts.sizes.tolist(),
-        **_label_columns(classifier, verdicts, number_format),
-        "images_disagree": [_true_or_false(flag) for flag in verdicts.disagree],
-        "not_ruled_out": _not_ruled_out(classifier, coverage),
-        **_decision_columns(classifier, verdicts, number_format),
-    }
-    return pd.DataFrame(columns, dtype=object)
+    flags: Columns = {"images_disagree": _true_or_false(verdicts.disagree)}
+    answers = _answer_columns(classifier, verdicts, flags, coverage, number_format)
+    return pd.DataFrame({"group": verdicts.groups.tolist(), "images": verdicts.sizes.tolist(), **answers}, dtype=object)
 
 
 def with_input_columns(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
@@ -73,33 +64,37 @@ def write_table(path: Path, table: pd.DataFrame, keep_numbers: bool = False) -> 
     write_csv(path, [table.columns.tolist(), *table.to_numpy().tolist()], keep_numbers)
 
 
-def _label_columns(
-    classifier: FittedClassifier, answers: Answers | Verdicts, number_format: str
-) -> dict[str, list[str]]:
-    class_names = class_names_of(classifier)
+def likeliest_first(probabilities: Floats) -> list[int]:
+    """Return the class numbers in order of their probabilities [C]."""
+    return np.argsort(-probabilities, kind="stable").tolist()
+
+
+def plausible_labels(answers: Answers | Verdicts, row: int, class_names: list[str]) -> list[str]:
+    in_order = likeliest_first(answers.probabilities[row])
+    return [class_names[number] for number in in_order if answers.plausible[row, number]]
+
+
+def decision_word(is_positive: bool) -> str:
+    return "positive" if is_positive else "negative"
+
+
+def _answer_columns(
+    classifier: FittedClassifier, answers: Answers | Verdicts, flags: Columns, coverage: float, number_format: str
+) -> Columns:
+    """Return the columns that images and groups share, with `flags` in their place after the plausible labels."""
+    class_names = classifier.class_names
     plausible = [plausible_labels(answers, row, class_names) for row in range(len(answers.probabilities))]
-    columns = {"label": [labels[0] for labels in plausible]}
+    columns: Columns = {"label": [labels[0] for labels in plausible]}
     for name, probabilities in zip(class_names, answers.probabilities.T, strict=True):
         columns[f"probability_{name}"] = [number_format.format(probability) for probability in probabilities]
     columns["plausible_labels"] = [" | ".join(labels) for labels in plausible]
+    columns |= flags
+    columns["not_ruled_out"] = " | ".join(map(str, classifier.not_ruled_out(coverage)))
+    if (decisions := classifier.decisions(answers.probabilities)) is not None:
+        columns["positive_probability"] = [number_format.format(probability) for probability in decisions.probabilities]
+        columns["decision"] = [decision_word(is_positive) for is_positive in decisions.is_positive]
     return columns
 
 
-def _decision_columns(
-    classifier: FittedClassifier, answers: Answers | Verdicts, number_format: str
-) -> dict[str, list[str]]:
-    decisions = classifier.decisions(answers.probabilities)
-    if decisions is None:
-        return {}
-    return {
-        "positive_probability": [number_format.format(probability) for probability in decisions.probabilities],
-        "decision": [decision_word(is_positive) for is_positive in decisions.is_positive],
-    }
-
-
-def _not_ruled_out(classifier: FittedClassifier, coverage: float) -> str:
-    return " | ".join(str(name) for name in classifier.not_ruled_out(coverage))
-
-
-def _true_or_false(flag: bool) -> str:
-    return "true" if flag else "false"
+def _true_or_false(flags: Mask) -> list[str]:
+    return ["true" if flag else "false" for flag in flags]

@@ -3,23 +3,27 @@
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
+from markupsafe import Markup
 
 from fsl.classifier.calibrated import Answers
-from fsl.classifier.fitted import FittedClassifier, Predictions, coverage_in_percent
+from fsl.classifier.cross_validation import CrossValidation
+from fsl.classifier.fitted import FittedClassifier, Predictions
 from fsl.classifier.verdicts import Verdicts
 from fsl.errors import counted
 from fsl.images.sources import ImageSource
-from fsl.metrics.calibration import groups_needed
+from fsl.metrics.calibration import Mask, groups_needed
 from fsl.notes import Note
+from fsl.percentages import exact_percent
 from fsl.progress import progress
-from fsl.reports.cards import image_cards
-from fsl.reports.held_out import class_names_of, describe, held_out_headline, held_out_table, unit_of
-from fsl.reports.pages import write_page
+from fsl.reports.cards import PRIVATE, answer_cards
+from fsl.reports.classifier_record import describe
+from fsl.reports.document import Bullets, Heading, PageLinks, Paragraph, Part, Report, write_page
+from fsl.reports.fit_report import held_out_headline, held_out_table
 
 PAGE = "predictions.html"
 # A browser copes with a page of this size, and memory doesn't grow with the number of images.
 IMAGES_PER_PAGE = 200
+BOLD = Markup("<b>{}</b>")
 
 
 def write_pages(
@@ -32,64 +36,78 @@ def write_pages(
     notes: list[Note],
 ) -> str:
     """Write the pages into an empty folder, and return a sentence that sums them up."""
-    headline = " ".join([_headline(classifier, predictions), *_further_counts(classifier, predictions, verdicts)])
-    not_ruled_out = [str(name) for name in classifier.not_ruled_out(coverage)]
+    headline = _headline(classifier, predictions, verdicts)
+    verdict = [BOLD.format("This is for research, not diagnosis."), headline]
+    # The page names the classes that are not ruled out once, just above the images.
+    cautions: list[str] = [note for note in notes if note.kind != "too_few_for_coverage"]
+    above_images = _above_images(classifier, coverage)
     rows_by_page = _rows_by_page(predictions.answers)
-    files = list(rows_by_page)
-    on_every_page = {
-        "headline": headline,
-        "subtitle": describe(classifier),
-        # The page names the classes that are not ruled out once, just above the images.
-        "cautions": [note for note in notes if note.kind != "too_few_for_coverage"],
-        "coverage": coverage_in_percent(coverage),
-        "not_ruled_out": not_ruled_out,
-        "needed": counted(groups_needed(coverage), unit_of(classifier)),
-        "held_out_headline": held_out_headline(classifier),
-        "is_measured": all(rate.images for rate in classifier.sensitivities()),
-        "held_out": held_out_table(classifier, coverage),
-        "faults": predictions.faults,
-        "files": files,
-        **_operating_point(classifier),
-    }
     with progress("Writing pages", len(predictions.ids), "images") as bar:
         for file, rows in rows_by_page.items():
-            cards = image_cards(classifier, predictions, source, rows)
-            write_page(folder / file, "predictions.html.jinja", cards=cards, file=file, **on_every_page)
+            parts = _opening(CrossValidation.of(classifier, coverage), predictions.faults) if file == PAGE else []
+            parts += [*above_images, answer_cards(classifier, predictions, source, rows)]
+            if len(rows_by_page) > 1:
+                parts.append(PageLinks(list(rows_by_page), file))
+            report = Report("Predictions", describe(classifier), verdict, cautions, parts, footer=PRIVATE)
+            write_page(folder / file, report)
             bar.update(len(rows))
     return headline
 
 
-def _operating_point(classifier: FittedClassifier) -> dict[str, object]:
-    point = classifier.operating_point
-    if point is None:
-        return {}
-    class_names = class_names_of(classifier)
-    return {"threshold": f"{100 * point.threshold:.3g}%", "positive": [class_names[label] for label in point.positive]}
-
-
-def _is_unsure(answers: Answers) -> NDArray[np.bool_]:
-    """Say of each image [N] whether it has more than one plausible label."""
-    return answers.plausible.sum(axis=1) > 1
-
-
-def _headline(classifier: FittedClassifier, predictions: Predictions) -> str:
-    unsure = _is_unsure(predictions.answers).sum()
-    headline = f"Classified {counted(len(predictions.ids), 'image')}: {unsure:,} with more than one plausible label"
-    if not classifier.calibrated.flags_unfamiliar:
-        return f"{headline}."
-    return f"{headline}, and {predictions.answers.unfamiliar.sum():,} unlike the labelled examples."
-
-
-def _further_counts(classifier: FittedClassifier, predictions: Predictions, verdicts: Verdicts | None) -> list[str]:
-    sentences = []
-    if (decisions := classifier.decisions(predictions.answers.probabilities)) is not None:
-        sentences.append(f"The decision is positive for {decisions.is_positive.sum():,}.")
+def _headline(classifier: FittedClassifier, predictions: Predictions, verdicts: Verdicts | None) -> str:
+    answers = predictions.answers
+    unsure = _is_unsure(answers).sum()
+    text = f"Classified {counted(len(predictions.ids), 'image')}: {unsure:,} with more than one plausible label"
+    if classifier.calibrated.flags_unfamiliar:
+        text += f", and {answers.unfamiliar.sum():,} unlike the labelled examples"
+    if (decisions := classifier.decisions(answers.probabilities)) is not None:
+        text += f". The decision is positive for {decisions.is_positive.sum():,}"
     if verdicts is not None:
         groups = counted(len(verdicts.groups), "patient or lesion", "patients or lesions")
-        sentences.append(
-            f"groups.csv has verdicts for {groups}, {verdicts.disagree.sum():,} with images that disagree."
+        text += f". groups.csv has verdicts for {groups}, {verdicts.disagree.sum():,} with images that disagree"
+    return f"{text}."
+
+
+def _opening(figures: CrossValidation, faults: dict[str, str]) -> list[Part]:
+    """Return what only the first page has."""
+    parts: list[Part] = [Paragraph(BOLD.format(held_out_headline(figures)))]
+    if figures.balanced_accuracy.is_known:
+        text = (
+            "That is measured on the labelled images, each held out from the fit. It is not the accuracy on the new "
+            "images, whose true labels are unknown."
         )
-    return sentences
+        parts.append(Paragraph(text))
+    parts.append(held_out_table(figures))
+    if faults:
+        parts.append(Heading("Images that could not be read"))
+        parts.append(Bullets([f"{name}: {fault}" for name, fault in faults.items()]))
+    return parts
+
+
+def _above_images(classifier: FittedClassifier, coverage: float) -> list[Part]:
+    title = "Images, unsure ones first"
+    aim = exact_percent(coverage)
+    caption = "Probabilities take the classes to be equally common, and the image to be of one of them."
+    if (point := classifier.operating_point) is not None:
+        positive = ", ".join(classifier.class_names[label] for label in point.positive)
+        caption += (
+            f" An image is called positive if {positive} together have a probability of {100 * point.threshold:.3g}% "
+            "or more, even where another label is likelier."
+        )
+    not_ruled_out = classifier.not_ruled_out(coverage)
+    if not not_ruled_out:
+        promise = f"The plausible labels should include the true one for about {aim} of images like the labelled ones."
+        return [Heading(title, f"{caption} {promise}")]
+    warning = BOLD.format(f"Not ruled out for any image: {', '.join(map(str, not_ruled_out))}.") + (
+        f" Ruling a class out with {aim} coverage takes {counted(groups_needed(coverage), classifier.unit)} of it "
+        "among the labelled examples. With fewer, it remains possible even where it is not listed as plausible."
+    )
+    return [Heading(title, caption), Paragraph(warning, "flag")]
+
+
+def _is_unsure(answers: Answers) -> Mask:
+    """Say of each image [N] whether it has more than one plausible label."""
+    return answers.plausible.sum(axis=1) > 1
 
 
 def _rows_by_page(answers: Answers) -> dict[str, list[int]]:

@@ -2,15 +2,21 @@
 
 from pathlib import Path
 
+from fsl.classifier.cross_validation import CrossValidation
 from fsl.classifier.suspects import Suspect
 from fsl.data.catalog import Catalog
-from fsl.reports.cards import disputed_cards
-from fsl.reports.pages import write_page
+from fsl.reports.cards import PRIVATE, disputed_cards
+from fsl.reports.document import Paragraph, Part, Report, write_page
 from fsl.storage.spreadsheets import write_csv
 
 TABLE = "suspects.csv"
 PAGE = "suspects.html"
 MAX_SHOWN = 200
+ADVICE = (
+    "Each image was scored by a fit that had not seen its patient, and brackets hold the probabilities that it gave. "
+    "Many will be the classifier's own mistakes. Check each against the patient's record, and change only a label that "
+    "is wrong there: removing hard images makes the figures look better than they are."
+)
 
 
 def write_suspects(folder: Path, suspects: list[Suspect], catalog: Catalog, class_names: list[str]) -> None:
@@ -26,4 +32,14 @@ def write_suspects(folder: Path, suspects: list[Suspect], catalog: Catalog, clas
 
     shown = ids[:MAX_SHOWN]
     cards = disputed_cards(suspects[:MAX_SHOWN], shown, shown, catalog.source, class_names)
-    write_page(folder / PAGE, "suspects.html.jinja", cards=cards, total=len(suspects), labelled=len(catalog))
+    verdict = f"Held-out scores speak against {len(suspects):,} of the {len(catalog):,} labels."
+    if len(shown) < len(suspects):
+        verdict += f" The worst {len(shown)} are here, and {TABLE} lists them all."
+    elif shown:
+        verdict += " The worst come first."
+    parts: list[Part] = [Paragraph(ADVICE, "quiet"), cards]
+    write_page(folder / PAGE, Report("Doubtful labels", "", [verdict], parts=parts, footer=PRIVATE))
+
+
+def write_suspects_of(folder: Path, figures: CrossValidation, catalog: Catalog) -> None:
+    write_suspects(folder, figures.suspects, catalog, figures.classifier.class_names)

@@ -61,19 +61,19 @@ def study_report(study: Study, outcomes: Outcomes, command: str) -> Report:
 
     accuracy = _accuracy_table(study, outcomes, methods, half_widths, in_bold)
     if _is_wide(study):
-        report.tables.append(_transposed(accuracy, "Accuracy by method"))
-    report.tables.append(accuracy)
+        report.parts.append(_transposed(accuracy, "Accuracy by method"))
+    report.parts.append(accuracy)
     if study.published:
-        report.tables.append(_published_table(study))
+        report.parts.append(_published_table(study))
     if any(len(method.runs) > 1 for method in methods.values()):
-        report.tables.append(_seeds_table(methods))
+        report.parts.append(_seeds_table(methods))
     if pair_rows:
         caption = f"Corrected within each row. {INTERVALS}"
         footnotes = [marks.key(methods.values()), marks.SEED_SD]
         columns = ["", *DIFFERENCE_COLUMNS]
-        report.tables.append(Table("Paired differences", columns, pair_rows, caption, footnotes=footnotes))
+        report.parts.append(Table("Paired differences", columns, pair_rows, caption, footnotes=footnotes))
     if methods:
-        report.pictures.append(_accuracy_picture(study, list(methods_by_row), methods, half_widths))
+        report.parts.append(_accuracy_picture(study, list(methods_by_row), methods, half_widths))
     return report
 
 

@@ -1,0 +1,106 @@
+"""A classifier's figures on its own labelled images, each scored by a fit that left its patient out."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import pandas as pd
+from torch import Tensor
+
+from fsl.classifier.fitted import FittedClassifier
+from fsl.classifier.operating_point import OperatingPoint
+from fsl.classifier.suspects import Suspect, find_suspects
+from fsl.metrics.assessment import Assessment
+from fsl.metrics.calibration import Numbers
+from fsl.metrics.estimates import Estimate
+from fsl.metrics.predictive_values import PredictiveValues
+from fsl.notes import Note
+from fsl.tasks.base import Label
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    """All that `fit` finds."""
+
+    classifier: FittedClassifier
+    coverage: float
+    assessment: Assessment
+
+    @classmethod
+    def of(
+        cls,
+        classifier: FittedClassifier,
+        coverage: float,
+        subgroup_cells: pd.DataFrame | None = None,
+        prevalence: float | None = None,
+        patients: Numbers | None = None,
+    ) -> Self:
+        """Assess a classifier. `subgroup_cells` holds the columns to divide by, with a row for each labelled image.
+
+        Give those images' `patients` [N] if the fit's groups may be lesions, so that no one patient's value is shown.
+        """
+        held_out = classifier.calibrated.held_out
+        assessment = classifier.assess(held_out, coverage, prevalence)
+        if subgroup_cells is not None and not subgroup_cells.columns.empty:
+            judged = classifier.calibrated.judged
+            by_patient = held_out if patients is None else replace(held_out, groups=patients[judged])
+            assessment.subgroups = classifier.assess(by_patient, coverage, None, subgroup_cells[judged]).subgroups
+        return cls(classifier, coverage, assessment)
+
+    @property
+    def accuracy(self) -> Estimate:
+        return self.assessment.accuracy
+
+    @property
+    def sensitivities(self) -> dict[Label, Estimate]:
+        return dict(zip(self.classifier.classes, self.assessment.sensitivities, strict=True))
+
+    @property
+    def balanced_accuracy(self) -> Estimate:
+        """The mean sensitivity of all the classes. It is unknown if one has no patient who could be held out."""
+        return Estimate.of_average(self.assessment.sensitivities)
+
+    @property
+    def balanced_accuracy_without_unlabelled(self) -> Estimate | None:
+        """The same for a head that learns from the labelled images alone, or None if this one did."""
+        scores = self.classifier.calibrated.scores_without_unlabelled
+        return None if scores is None else self._balanced_accuracy_of(scores)
+
+    @property
+    def balanced_accuracy_by_evidence(self) -> dict[str, Estimate]:
+        """The same from the `image`, the `facts` and `both`. It is empty if the classifier uses no facts."""
+        facts = self.classifier.facts
+        if facts is None:
+            return {}
+        return {
+            "image": self._balanced_accuracy_of(facts.image_scores),
+            "facts": self._balanced_accuracy_of(facts.fact_scores),
+            "both": self.balanced_accuracy,
+        }
+
+    @property
+    def operating_point(self) -> OperatingPoint | None:
+        return self.classifier.operating_point
+
+    @property
+    def predictive_values(self) -> PredictiveValues | None:
+        return self.assessment.predictive_values
+
+    @property
+    def subgroups(self) -> dict[str, dict[str, Assessment]]:
+        return self.assessment.subgroups
+
+    @property
+    def unlabelled_images(self) -> int:
+        return self.classifier.calibrated.unlabelled_images
+
+    @property
+    def suspects(self) -> list[Suspect]:
+        return find_suspects(self.classifier.calibrated)
+
+    @property
+    def warnings(self) -> list[Note]:
+        return [*self.classifier.unlabelled_notes, *self.classifier.cautions(self.coverage)]
+
+    def _balanced_accuracy_of(self, scores: Tensor) -> Estimate:
+        calibrated = replace(self.classifier.calibrated, held_out_scores=scores)
+        return Estimate.of_average(calibrated.task.assess(calibrated.held_out).sensitivities)

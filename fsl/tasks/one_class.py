@@ -1,0 +1,145 @@
+"""One class of several: each image has exactly one label, and its target is that class's number."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+
+from fsl.data.names import folded
+from fsl.metrics.assessment import Assessment, Detection, LabelledPredictions, Sets
+from fsl.metrics.calibration import Floats, Mask, Numbers, conformal_threshold, groups_needed, image_weights
+from fsl.metrics.estimates import Estimate
+from fsl.metrics.predictive_values import predictive_values
+from fsl.metrics.reliability import Reliability
+from fsl.tasks.base import NO_TARGET, Label, Task
+
+# The range that is searched for log(1 / temperature), with the temperature in units of the scores' spread.
+LOG_SHARPNESS_BOUNDS = (-7, 7)
+
+
+class OneClass(Task):
+    """The probabilities are a softmax, and the predicted label is the likeliest."""
+
+    def find_classes(self, labels: Sequence[Label]) -> tuple[list[Label], Numbers]:
+        targets, classes = pd.Series(labels).factorize(sort=True)
+        return classes.tolist(), targets
+
+    def match_classes(self, labels: Sequence[str], classes: Sequence[Label]) -> Numbers:
+        """Letter case and spacing count only where they tell two classes apart."""
+        as_spelt = {str(name): number for number, name in enumerate(classes)}
+        spellings = Counter(folded(name) for name in as_spelt)
+        as_folded = {folded(name): number for name, number in as_spelt.items() if spellings[folded(name)] == 1}
+        targets = [as_spelt.get(label, as_folded.get(folded(label), NO_TARGET)) for label in labels]
+        return np.array(targets, dtype=np.int64)
+
+    def group_targets(self, targets: Numbers, group_of_image: Numbers) -> Numbers:
+        """A group has a class only if all its images are of it."""
+        _, first_images = np.unique(group_of_image, return_index=True)
+        of_groups = targets[first_images]
+        differs_from_first = targets != of_groups[group_of_image]
+        of_groups[group_of_image[differs_from_first]] = NO_TARGET
+        return of_groups
+
+    def can_learn_from(self, targets: Numbers, n_classes: int) -> bool:
+        return len(np.unique(targets)) == n_classes
+
+    def temperature(self, scores: Floats, targets: Numbers, groups: Numbers) -> float:
+        """This is temperature scaling (Guo et al., 2017, https://arxiv.org/abs/1706.04599):
+
+        1. Weight the images so that each class counts equally, and each patient equally within a class.
+        2. Soften the targets by Laplace smoothing, as in Platt scaling (Platt, 1999). Otherwise a few patients who
+           were all labelled correctly would give certainty.
+        3. Minimise the weighted cross-entropy over the temperature.
+        """
+        weights, soft_targets = balanced_targets(targets, groups, scores.shape[1])
+        spread = float(scores.std(axis=1).mean()) or 1.0
+
+        def cross_entropy(log_sharpness: float) -> float:
+            log_probabilities = log_softmax(scores * math.exp(log_sharpness) / spread, axis=1)
+            losses = -(soft_targets * log_probabilities).sum(axis=1)
+            return float(losses @ weights)
+
+        best = minimize_scalar(cross_entropy, bounds=LOG_SHARPNESS_BOUNDS, method="bounded")
+        return spread / math.exp(best.x)
+
+    def probabilities(self, scores: Floats) -> Floats:
+        return softmax(scores, axis=1)
+
+    def plausible(self, probabilities: Floats, held_out: LabelledPredictions, coverage: float) -> Mask:
+        """A set holds the likeliest class, each class that passes its threshold, and any class likelier than those."""
+        passes = probabilities >= self._thresholds(held_out, coverage)
+        highest = probabilities.max(axis=1, keepdims=True)
+        lowest_in_set = np.where(passes, probabilities, highest).min(axis=1, keepdims=True)
+        return probabilities >= lowest_in_set
+
+    def not_ruled_out(self, held_out: LabelledPredictions, coverage: float) -> list[int]:
+        return [label for label, count in enumerate(held_out.patients_per_class) if count < groups_needed(coverage)]
+
+    def assess(self, predictions: LabelledPredictions, prevalence: float | None = None) -> Assessment:
+        probabilities = predictions.probabilities
+        labels = predictions.labels
+        patients, groups = np.unique(predictions.groups, return_inverse=True)
+        n_classes = probabilities.shape[1]
+        predicted = probabilities.argmax(axis=1)
+        confusion = np.bincount(labels * n_classes + predicted, minlength=n_classes**2).reshape(n_classes, n_classes)
+        classes = [
+            Detection.of(labels == label, predicted == label, probabilities[:, label], groups)
+            for label in range(n_classes)
+        ]
+        images_in_own_class = confusion.sum(axis=1)[labels]
+        assessment = Assessment(
+            patients=len(patients),
+            confusion=confusion,
+            accuracy=Estimate.of_rate(predicted == labels, groups),
+            classes=classes,
+            calibration=Reliability.of(probabilities, labels, groups, weights=np.ones(len(labels))),
+            balanced_calibration=Reliability.of(probabilities, labels, groups, weights=1 / images_in_own_class),
+        )
+        if predictions.plausible is not None:
+            assessment.sets = Sets.of(predictions.plausible, labels, groups)
+        if predictions.decisions is not None:
+            positive, positive_probabilities, is_called = predictions.decisions
+            decision = Detection.of(np.isin(labels, positive), is_called, positive_probabilities, groups)
+            assessment.decision = decision
+            assessment.positive = list(positive)
+            assessment.found = [Estimate.of_rate(is_called, groups, among=labels == label) for label in positive]
+            if prevalence is not None:
+                assessment.predictive_values = predictive_values(decision.sensitivity, decision.specificity, prevalence)
+        return assessment
+
+    def _thresholds(self, held_out: LabelledPredictions, coverage: float) -> Floats:
+        """Return the probability [C] at which each class enters a set.
+
+        Each class has its own (class-conditional conformal prediction), so that coverage holds whichever is commonest
+        in use. A class with too few patients for that takes the threshold of all the patients together. If nobody could
+        be held out, every class is in every set.
+        """
+        labels = held_out.labels
+        thresholds = np.zeros(held_out.probabilities.shape[1])
+        if len(labels) == 0:
+            return thresholds
+
+        of_true_class = held_out.probabilities[np.arange(len(labels)), labels]
+        too_small = self.not_ruled_out(held_out, coverage)
+        for label in range(len(thresholds)):
+            rows = slice(None) if label in too_small else labels == label
+            # `conformal_threshold` bounds values from above, and a probability must be bounded from below.
+            thresholds[label] = -conformal_threshold(-of_true_class[rows], held_out.groups[rows], coverage)
+        return thresholds
+
+
+def balanced_targets(labels: Numbers, groups: Numbers, n_classes: int) -> tuple[Floats, Floats]:
+    """Return weights [N] that sum to 1 in each class, with its groups counting equally, and smoothed targets [N, C].
+
+    In those a class of n groups keeps (n + 1) / (n + 2), and the other classes share the rest.
+    """
+    group_within_class = groups * n_classes + labels
+    weights = image_weights(group_within_class)
+    groups_in_own_class = np.bincount(labels, weights, n_classes).astype(np.float64)[labels]
+    error_rate = 1 / (groups_in_own_class + 2)[:, None]
+    is_own_class = np.eye(n_classes, dtype=bool)[labels]
+    return weights / groups_in_own_class, np.where(is_own_class, 1 - error_rate, error_rate / (n_classes - 1))
