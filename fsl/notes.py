@@ -1,23 +1,10 @@
 """Warnings as values: what a user should know about their data or a run, which is no reason to stop."""
 
-import re
 from collections.abc import Iterable
 from typing import Any, Self
 
 from fsl.errors import in_a_line
 from fsl.progress import log
-
-# Release 0.1.0 stored plain strings. These are the ones in which no file or patient follows the colon, by kind.
-FIRST_RELEASE_OPENINGS = {
-    "trained_on_queries": r"The model was trained on .* among these queries: ",
-    "classes_not_novel": r"These test classes are not novel, ",
-    "small_classes": r"Left out of the \w+ episodes, as too small ",
-    "single_group_classes": r"Left out of training, as they have one group only: ",
-    "groups_span_splits": r"Left .* out of the training or validation data: ",
-    "labels_joined": r"Labels that differ only in letter case or spacing are one class: ",
-}
-# These count some files, and then only list them.
-FIRST_RELEASE_FILE_LISTS = r"(Left out|Skipped) [\d,]+ (image|file)"
 
 
 class Note(str):
@@ -56,20 +43,16 @@ class Note(str):
 
     @classmethod
     def from_text(cls, text: str) -> "Note":
-        """Wrap a plain string, from a plug-in's reader or a file of release 0.1.0. A note is returned as it is.
+        """Wrap a plain string, such as one from a plug-in's reader. A note is returned as it is.
 
-        In a string that we don't know, what follows the first colon may be a list of names, so it is kept private.
+        What follows the first colon may be a list of names, so it is kept private.
         """
         if isinstance(text, Note):
             return text
-        for kind, opening in FIRST_RELEASE_OPENINGS.items():
-            if re.match(opening, text):
-                return cls(kind, text)
         message, _, rest = text.partition(": ")
         if not rest:
             return cls("other", text)
-        kind = "files_left_out" if re.match(FIRST_RELEASE_FILE_LISTS, text) else "other"
-        return cls(kind, f"{message}.", [rest.removesuffix(".")])
+        return cls("other", f"{message}.", [rest.removesuffix(".")])
 
 
 def announce(notes: Iterable[str]) -> None:

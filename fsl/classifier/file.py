@@ -12,25 +12,24 @@ from fsl.classifier.fit_record import FitRecord
 from fsl.classifier.fitted import Example, FittedClassifier
 from fsl.classifier.operating_point import OperatingPoint
 from fsl.errors import UserError
-from fsl.images.levels import SCALINGS
 from fsl.models.checkpoint import (
     CLASSIFIER_FORMAT,
     Stored,
     describe_model,
     load_plain_values,
-    stored_scaling,
     stored_spec,
+    upgraded_model,
     write_checkpoint,
 )
 from fsl.models.model import Model
 from fsl.notes import Note
 from fsl.registry import Spec
 from fsl.storage.cache import digest_file
+from fsl.storage.migrations import damaged, format_stamp
 from fsl.storage.ownership import CLASSIFIER_FILE, SUMMARY, has_summary, written_together
 
-FORMAT_VERSION = 3
 REMEDY = "Give a folder that medfsl fit wrote."
-# The parts that a classifier may lack, by their keys. Files before format 3 lack them all.
+# The parts that a classifier may lack, by their keys.
 OPTIONAL_PARTS: dict[str, Any] = {"facts": Facts, "operating_point": OperatingPoint, "seen": FitRecord}
 
 
@@ -50,7 +49,7 @@ def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
     backbone = without_local_path(model.backbone_spec)
     stored = describe_model(model.head_spec, backbone, model.image_size, model.scaling) | {
         "format": CLASSIFIER_FORMAT,
-        "format_version": FORMAT_VERSION,
+        **format_stamp("classifier"),
         "state_dict": model.weights(),
         "classes": classifier.classes,
         "calibrated": vars(classifier.calibrated),
@@ -77,16 +76,14 @@ def load_classifier(path: Path) -> FittedClassifier:
         raise UserError(f"There is no classifier at {path}. {REMEDY}")
     stored = load_plain_values(file)
     if stored is None:
-        raise UserError(f"{file} is damaged, or is not a classifier. Copy it afresh, or run medfsl fit again.")
+        raise damaged("classifier", file)
     if stored.get("format") != CLASSIFIER_FORMAT:
         raise UserError(f"{file} is not a classifier. {REMEDY}")
-    version = stored.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise UserError(f"{file} was written by a newer medfsl (format {version}). Upgrade medfsl to load it.")
+    stored = upgraded_model("classifier", stored, file)
     try:
         return _rebuild(stored)
     except (KeyError, TypeError, ValueError, AttributeError, RuntimeError):
-        raise UserError(f"{file} is damaged: part of it is missing. Run medfsl fit again.") from None
+        raise damaged("classifier", file) from None
 
 
 def unedited_files(folder: Path) -> set[str]:
@@ -117,18 +114,17 @@ def without_local_path(backbone: Spec) -> Spec:
 def _rebuild(stored: Stored) -> FittedClassifier:
     model = Model(stored_spec(stored, "head"), stored_spec(stored, "backbone"), stored["image_size"])
     model.load_state_dict(stored["state_dict"])
-    model.scaling = stored_scaling(stored)
-    if model.scaling not in SCALINGS:
-        raise ValueError("The file names no known scaling.")
-    kinds = stored.get("warning_kinds", ["other"] * len(stored["warnings"]))
-    parts = {key: kind.from_stored(stored[key]) for key, kind in OPTIONAL_PARTS.items() if stored.get(key)}
+    model.scaling = stored["scaling"]
+    parts = {key: kind.from_stored(stored[key]) for key, kind in OPTIONAL_PARTS.items() if stored[key]}
     return FittedClassifier(
         model=model.eval(),
         classes=stored["classes"],
         calibrated=Calibrated(**stored["calibrated"]),
         has_groups=stored["has_groups"],
-        warnings=[Note(kind, message) for kind, message in zip(kinds, stored["warnings"], strict=True)],
+        warnings=[
+            Note(kind, message) for kind, message in zip(stored["warning_kinds"], stored["warnings"], strict=True)
+        ],
         examples=[Example(name, jpeg.numpy().tobytes()) for name, jpeg in stored["examples"]],
-        record=stored.get("record", {}),
+        record=stored["record"],
         **parts,
     )

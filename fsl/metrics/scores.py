@@ -3,14 +3,13 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
+from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fsl.errors import UserError
 from fsl.storage.atomic import atomic_write
-
-FORMAT_VERSION = 1
+from fsl.storage.migrations import damaged, format_stamp, upgrade
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +68,15 @@ class Scores:
         """Write the arrays to a NumPy `.npz` file."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         with atomic_write(path) as file:
-            np.savez(file, format_version=FORMAT_VERSION, **arrays)
+            np.savez(file, **format_stamp("scores"), **arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
         """Read a file that `save` wrote, such as a run's `scores.npz`."""
-        with np.load(path, allow_pickle=False) as stored:
-            if stored["format_version"] > FORMAT_VERSION:
-                raise UserError(f"{path} was written by a newer medfsl. Upgrade medfsl to read it.")
-            arrays = {field.name: stored[field.name] for field in fields(cls)}
-        return cls(**arrays)
+        try:
+            with np.load(path, allow_pickle=False) as file:
+                stored = dict(file) | {"format_version": int(file["format_version"])}
+            stored = upgrade("scores", stored, path)
+            return cls(**{field.name: stored[field.name] for field in fields(cls)})
+        except (ValueError, KeyError, TypeError, EOFError, BadZipFile):
+            raise damaged("scores", path) from None

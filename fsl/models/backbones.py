@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from fsl.backbones import BACKBONES, Backbone
 from fsl.backbones.module import ModuleBackbone
 from fsl.errors import UserError
-from fsl.images.levels import DEFAULT_SCALING
+from fsl.images.levels import STRETCH
 from fsl.models.checkpoint import MODEL_FILE, Checkpoint, Source, read_checkpoint
 from fsl.models.objects import spec_of
 from fsl.registry import Spec
@@ -32,7 +32,7 @@ class BuiltBackbone(NamedTuple):
     @property
     def scaling(self) -> str:
         """The rule that brings its images to 8 bits. Trained weights keep the one that they were trained with."""
-        return self.source.scaling if self.source else DEFAULT_SCALING
+        return self.source.scaling if self.source else STRETCH
 
 
 def build_backbone(given: BackboneLike) -> BuiltBackbone:

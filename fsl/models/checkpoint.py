@@ -9,20 +9,17 @@ import torch
 from torch import Tensor, nn
 
 from fsl.errors import UserError
-from fsl.images.levels import FIRST_RELEASE_SCALING, SCALINGS
+from fsl.images.levels import SCALINGS
 from fsl.registry import Spec
 from fsl.storage.atomic import write_buffered
 from fsl.storage.cache import digest_file
 from fsl.storage.file_names import CLASSIFIER_FILE, MODEL_FILE
-from fsl.storage.migrations import came_from_plug_in, with_added_keys
+from fsl.storage.migrations import FORMATS, Stored, damaged, format_stamp, upgrade
 from fsl.storage.torch_files import load_plain_values
 
-FORMAT_VERSION = 2
 CLASSIFIER_FORMAT = "medfsl-classifier"
-REQUIRED = {"format_version": int, "head": dict, "backbone": dict, "image_size": int, "state_dict": dict}
 PARTS = ("head", "backbone")
 
-Stored = dict[str, Any]
 # One entry for each time that the model was trained: the data set's name, its classes, and its images' digests.
 Provenance = list[dict[str, Any]]
 
@@ -33,10 +30,10 @@ class Source(NamedTuple):
     path: Path
     digest: str
     trained_on: Provenance
-    training: dict[str, Any] | None  # The `train.*` keys, which a file from a user's own Trainer lacks.
+    training: dict[str, Any] | None  # The `train.*` keys. A file from a user's own Trainer lacks them, and `saw`.
     scaling: str
     strategy_was_plug_in: bool
-    saw: list[str] | None  # What went into the weights, which an older file doesn't say.
+    saw: list[str] | None  # What went into the weights.
 
 
 @dataclass(frozen=True)
@@ -52,14 +49,12 @@ class Checkpoint:
 
     @property
     def scaling(self) -> str:
-        return stored_scaling(self.content)
+        return self.content["scaling"]
 
     @property
     def config(self) -> dict[str, Any] | None:
-        """The keys of the run that wrote it, with every key of today. A user's own Trainer stores none."""
-        if not self.content.get("config"):
-            return None
-        return with_added_keys(self.content["config"])
+        """The keys of the run that wrote it. A user's own Trainer stores none."""
+        return self.content.get("config")
 
     def spec(self, part: str) -> Spec:
         """Return the spec of the `head` or the `backbone`."""
@@ -68,7 +63,7 @@ class Checkpoint:
     def source(self) -> Source:
         config = self.config or {}
         trained_on = self.content.get("trained_on", [])
-        strategy_was_plug_in = "strategy" in self.content.get("plug_ins", [])
+        strategy_was_plug_in = "strategy" in self.content["plug_ins"]
         digest = digest_file(self.path)
         saw = self.content.get("saw")
         return Source(self.path, digest, trained_on, config.get("train"), self.scaling, strategy_was_plug_in, saw)
@@ -91,7 +86,7 @@ def describe_model(head: Spec, backbone: Spec, image_size: int, scaling: str) ->
     """Return all that it takes to rebuild a model, but for its `state_dict`."""
     return {
         "format": "medfsl",
-        "format_version": FORMAT_VERSION,
+        **format_stamp("checkpoint"),
         "head": {"name": head.name, "kwargs": head.kwargs},
         "backbone": {"name": backbone.name, "kwargs": backbone.kwargs},
         "plug_ins": [part for part, spec in zip(PARTS, (head, backbone), strict=True) if spec.plug_in],
@@ -102,15 +97,20 @@ def describe_model(head: Spec, backbone: Spec, image_size: int, scaling: str) ->
 
 def stored_spec(stored: Stored, part: str) -> Spec:
     """Read back the spec of the `head` or the `backbone` that `describe_model` wrote."""
-    name = stored[part]["name"]
-    return Spec(name, stored[part]["kwargs"], came_from_plug_in(stored, part, name))
+    return Spec(stored[part]["name"], stored[part]["kwargs"], part in stored["plug_ins"])
 
 
 def stored_scaling(stored: Stored) -> str:
-    """Return the rule that brought the model's images to 8 bits. Format 1 knew only one, and doesn't name it."""
-    if stored["format_version"] == 1:
-        return FIRST_RELEASE_SCALING
-    return stored.get("scaling", "")
+    """Return the scaling of a checkpoint that a user's own Trainer has read."""
+    return upgrade("checkpoint", stored, "The checkpoint")["scaling"]
+
+
+def upgraded_model(kind: str, stored: Stored, path: Path) -> Stored:
+    """Return a `checkpoint` or a `classifier` in today's form, if all that `describe_model` wrote is there."""
+    stored = upgrade(kind, stored, path)
+    if stored["scaling"] not in SCALINGS or any(stored[part].keys() != {"name", "kwargs"} for part in PARTS):
+        raise damaged(kind, path)
+    return stored
 
 
 def write_checkpoint(path: Path, content: Stored) -> None:
@@ -124,23 +124,18 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
         if (path / CLASSIFIER_FILE).is_file() and not (path / MODEL_FILE).exists():
             raise UserError(_classifier_is_no_checkpoint(path))
         path = path / MODEL_FILE
-    remedy = f"Give the path of a {MODEL_FILE} that medfsl train wrote."
+    remedy = FORMATS["checkpoint"].remedy
     if not path.is_file():
         raise UserError(f"There is no checkpoint at {path}. {remedy}")
 
     content = load_plain_values(path)
     if content is None:
-        raise UserError(f"{path} is not a medfsl checkpoint, or it is damaged. {remedy}")
+        raise damaged("checkpoint", path)
     if content.get("format") == CLASSIFIER_FORMAT:
         raise UserError(_classifier_is_no_checkpoint(path))
     if content.get("format") != "medfsl":
         raise UserError(f"{path} is a torch file, but not a medfsl checkpoint. {remedy}")
-    version = content.get("format_version")
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise UserError(f"{path} was written by a newer medfsl (format {version}). Upgrade medfsl to load it.")
-    if not _is_whole(content):
-        raise UserError(f"{path} lacks part of a medfsl checkpoint. {remedy}")
-    return Checkpoint(path, content)
+    return Checkpoint(path, upgraded_model("checkpoint", content, path))
 
 
 def _classifier_is_no_checkpoint(path: Path) -> str:
@@ -148,11 +143,3 @@ def _classifier_is_no_checkpoint(path: Path) -> str:
         f"{path} holds a classifier that medfsl fit wrote, not a checkpoint. To label images with it, run: "
         f"medfsl predict classifier={shlex.quote(str(path))} images=<folder>"
     )
-
-
-def _is_whole(content: Stored) -> bool:
-    if not all(isinstance(content.get(key), kind) for key, kind in REQUIRED.items()):
-        return False
-    if stored_scaling(content) not in SCALINGS:
-        return False
-    return all(content[part].keys() == {"name", "kwargs"} for part in PARTS)

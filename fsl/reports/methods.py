@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +14,6 @@ from fsl.dotted import flatten
 from fsl.errors import UserError, bullets
 from fsl.metrics.scores import Scores
 from fsl.results.files import EPISODES, RESULTS, SCORES, Results, read_results
-from fsl.results.recipes import recipe_of
-from fsl.results.saw import saw_in
-from fsl.storage.migrations import ADDED_HEAD_KEYS, came_from_plug_in, with_added_keys
 
 # A folder with any of these is a run's, whether or not the run finished.
 SIGNS_OF_A_RUN = (RESULTS, SCORES, EPISODES, "last.ckpt", "model.ckpt", "wandb")
@@ -52,12 +48,10 @@ class FinishedRun:
 
     @classmethod
     def load(cls, folder: Path) -> "FinishedRun":
-        results = _with_todays_keys(read_results(folder))
-        try:
-            scores = Scores.load(folder / SCORES)
-        except (OSError, ValueError, KeyError, EOFError, BadZipFile):
-            raise UserError(f"{folder / SCORES} is missing or damaged. Repeat the run with overwrite=true.") from None
-        return cls(folder, results, scores)
+        results = read_results(folder)
+        if not (folder / SCORES).is_file():
+            raise UserError(f"{folder / SCORES} is missing. Repeat the run with overwrite=true.")
+        return cls(folder, results, Scores.load(folder / SCORES))
 
     @property
     def training_seed(self) -> int | None:
@@ -68,11 +62,11 @@ class FinishedRun:
     @property
     def network(self) -> str:
         """The backbone's name. The config calls one that came from a checkpoint `pretrained`, whatever it is."""
-        return self.results.get("network", self.results["config"]["backbone"]["name"])
+        return self.results["network"]
 
     @property
     def recipe(self) -> str | None:
-        return recipe_of(self.results["training"], self.results["trained_on"])
+        return self.results["recipe"]
 
     @property
     def method(self) -> MethodSettings:
@@ -83,19 +77,16 @@ class FinishedRun:
 
         nested = {key: config[key] for key in METHOD_KEYS}
         nested["train"] = training
-        is_plug_in = came_from_plug_in(self.results, "head", config["model"]["name"])
-        if not is_plug_in:
-            nested["model"] = ADDED_HEAD_KEYS.get(config["model"]["name"], {}) | config["model"]
         settings = flatten(nested)
         # A trained network is identified by its training, not by the file that it came from.
         settings["backbone.weights"] = self.results["weights"]
         settings["trained_on"] = " ".join(self.results["trained_on"]) or None
-        settings["plug-in"] = is_plug_in
-        backbone_name = config["backbone"]["name"]
-        settings["plug-in backbone"] = came_from_plug_in(self.results, "backbone", backbone_name)
-        settings["plug-in strategy"] = "strategy" in self.results.get("plug_ins", [])
+        plug_ins = self.results["plug_ins"]
+        settings["plug-in"] = "head" in plug_ins
+        settings["plug-in backbone"] = "backbone" in plug_ins
+        settings["plug-in strategy"] = "strategy" in plug_ins
         for part in ("head", "backbone"):
-            settings[f"{part} object"] = self.results.get("objects", {}).get(part)
+            settings[f"{part} object"] = self.results["objects"].get(part)
         settings["recipe"] = self.recipe
         settings["precision"] = self.results["precision"]
         return settings
@@ -126,7 +117,7 @@ class Method:
     @property
     def saw(self) -> list[str] | None:
         """What the method saw besides an episode's supports, or None if its runs don't tell."""
-        known = [saw for run in self.runs if (saw := saw_in(run.results)) is not None]
+        known = [run.results["saw"] for run in self.runs if run.results["saw"] is not None]
         return known[0] if known else None
 
     @property
@@ -199,14 +190,6 @@ def group_into_methods(runs: Sequence[FinishedRun]) -> list[Method]:
     return methods
 
 
-def _with_todays_keys(results: Results) -> Results:
-    """Add the keys that an older run's settings lack, so that it can be compared and pooled with newer runs."""
-    upgraded = results | {"config": with_added_keys(results["config"])}
-    if results["training"]:
-        upgraded["training"] = with_added_keys({"train": results["training"]})["train"]
-    return upgraded
-
-
 def _run_folders(path: Path) -> list[Path]:
     """Return the runs inside a sweep's folder. Any other path is taken to be one run."""
     if _is_run(path) or not path.is_dir():
@@ -257,9 +240,9 @@ def _name(settings: MethodSettings, all_settings: list[MethodSettings]) -> str:
     alike = [other for other in all_settings if other["model.name"] == model and other["backbone.name"] == backbone]
 
     details = []
-    # A bare `auto` would be taken for today's recipe.
-    is_earlier_auto = (model, backbone) == ("auto", "dinov2_pooled")
-    if is_earlier_auto or _varies("backbone.name", all_settings):
+    # A bare `auto` would be taken for the recommended method, which has another backbone.
+    is_pooled_auto = model == "auto" and backbone == "dinov2_pooled"
+    if is_pooled_auto or _varies("backbone.name", all_settings):
         details.append(backbone)
     # The recipes of two strategies differ in a dozen keys, which their names stand for.
     same_strategy = [other for other in alike if _strategy(other) == _strategy(settings)]

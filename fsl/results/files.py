@@ -19,8 +19,8 @@ from fsl.metrics.more_episodes import forecast_more_episodes
 from fsl.metrics.scores import Scores
 from fsl.notes import Note
 from fsl.storage.atomic import atomic_write, write_text
+from fsl.storage.migrations import format_stamp, read_json
 
-FORMAT_VERSION = 1
 RESULTS = "results.json"
 EPISODES = "episodes.csv"
 SCORES = "scores.npz"
@@ -81,7 +81,7 @@ def write_results(folder: Path, scores: Scores, details: Results) -> Results:
 
     `details` are added to `results.json`. That file is written last, so a folder that has it is a finished run.
     """
-    results = {"format_version": FORMAT_VERSION, **summarise(scores), **details, "versions": versions()}
+    results = {**format_stamp("results"), **summarise(scores), **details, "versions": versions()}
     text = json.dumps(results, indent=2, allow_nan=False)
     scores.save(folder / SCORES)
     _write_episodes(folder / EPISODES, scores)
@@ -96,8 +96,8 @@ def read_results(folder: str | Path) -> Results:
         folder: The run's folder, as given by its `out` key.
 
     Returns:
-        The file's contents, unchanged. They hold all that `summarise` gives, and a record of the run, such as its
-        `config`, `command`, `warnings` and `versions`.
+        The file's contents, in today's format. They hold all that `summarise` gives, and a record of the run, such as
+        its `config`, `command`, `warnings` and `versions`.
 
     Raises:
         UserError: If the folder holds no finished run, or the file is not medfsl's or is from a newer medfsl.
@@ -106,28 +106,18 @@ def read_results(folder: str | Path) -> Results:
         >>> results = fsl.read_results("runs/first")
         >>> print(f"{results['accuracy']['mean']:.1%} over {results['episodes']} episodes")
     """
-    path = Path(folder) / RESULTS
     try:
-        results = json.loads(path.read_bytes())
-        is_newer = results["format_version"] > FORMAT_VERSION
+        return read_json("results", Path(folder) / RESULTS)
     except FileNotFoundError:
         raise UserError(f"{folder} holds no finished run: it has no {RESULTS}.") from None
-    except (ValueError, KeyError, TypeError):
-        raise UserError(f"{path} is not a medfsl result file. Move it, or use another folder.") from None
-    if is_newer:
-        raise UserError(f"{path} was written by a newer medfsl. Upgrade medfsl to read it.")
-    return results
 
 
 def notes_in(results: Results) -> list[Note]:
     """Return a run's warnings as notes.
 
-    `warnings` holds each note's whole text, and `notes` its kind and message, in the same order. A file of release
-    0.1.0 has only the text. The names that follow a message come back as one string in `private`, since a name may
-    itself hold a comma.
+    `warnings` holds each note's whole text, and `notes` its kind and message, in the same order. The names that
+    follow a message come back as one string in `private`, since a name may itself hold a comma.
     """
-    if "notes" not in results:
-        return [Note.from_text(warning) for warning in results["warnings"]]
     notes = []
     for stored, warning in zip(results["notes"], results["warnings"], strict=True):
         private = _private_part(warning, stored["message"])

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fsl.dotted import flatten
-from fsl.storage.migrations import with_added_keys
 
 PAPERS_RECIPE = "paper"
 # What the IPNet paper states of its training, and that it has none of what our recipe adds.
@@ -31,7 +30,7 @@ def recipe_of(training: Mapping[str, Any] | None, trained_on: Sequence[str]) -> 
     """
     if not training or not training["episodes"]:
         return None
-    settings = flatten(with_added_keys({"train": training})["train"])
+    settings = flatten(training)
     if len(trained_on) <= 1 and _is_the_papers(settings):
         return PAPERS_RECIPE
     return settings["strategy"]

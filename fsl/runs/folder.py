@@ -12,6 +12,7 @@ from fsl.errors import UserError
 from fsl.models.checkpoint import MODEL_FILE, Checkpoint, read_checkpoint
 from fsl.results.files import RESULTS, Results, read_results
 from fsl.storage.file_names import HISTORY, LAST_CHECKPOINT
+from fsl.storage.migrations import FromNewerRelease
 from fsl.storage.output_folder import REMEDY, OutputFolder
 
 ID_LENGTH = 8
@@ -51,6 +52,8 @@ class RunFolder:
         """Where an unfinished run stopped. A file of that name which no run of ours wrote gives None."""
         try:
             checkpoint = read_checkpoint(self.path / LAST_CHECKPOINT)
+        except FromNewerRelease:
+            raise
         except UserError:
             return None
         return checkpoint if "run_id" in checkpoint.content else None
@@ -58,7 +61,7 @@ class RunFolder:
     def stored_identity(self) -> dict[str, Any]:
         """Return the `run_id`, `command_id` and `config` of the run that could be read back or resumed here.
 
-        It is empty if there is no such run. One from release 0.1.0 has no `command_id`.
+        It is empty if there is no such run.
         """
         if self.results is not None:
             return self.results
@@ -68,7 +71,7 @@ class RunFolder:
 
     def finished_results(self, run_id: str) -> Results | None:
         """Return this very run's results, if the folder has them. Another run's are an error, without `overwrite`."""
-        if self.results is not None and self.results.get("run_id") != run_id:
+        if self.results is not None and self.results["run_id"] != run_id:
             raise UserError(
                 f"{self.path} holds a finished run with other settings or data. "
                 "Choose another out=, or replace it with overwrite=true."

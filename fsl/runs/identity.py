@@ -1,6 +1,7 @@
 """Telling whether a folder holds this very run, or another."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from typing import Any
 
 from torch import nn
@@ -12,7 +13,7 @@ from fsl.dotted import assign, flatten, parent_and_name
 from fsl.models.digests import attributes_digest, is_library_class, users_code_digest, weights_digest
 from fsl.models.model import Model
 from fsl.storage.cache import digest_file, digest_json
-from fsl.storage.migrations import with_added_keys, without_implied_keys
+from fsl.storage.migrations import without_added_keys
 
 # Where and how a run is done. It may be resumed, or read back as finished, with any of these changed.
 CIRCUMSTANCES = (
@@ -35,12 +36,13 @@ def identify_run(request: Request, settings: Settings, trains: bool, data_finger
         parts.append(_own_backbone_digest(model, request))
     if "model" in request.objects:
         parts += [weights_digest(model.head), attributes_digest(model.head)]
-    return digest_json([identifying_config(settings, trains), data_fingerprint, parts])
+    config = without_added_keys(identifying_config(settings.to_config(), trains))
+    return digest_json([config, data_fingerprint, parts])
 
 
-def identifying_config(settings: Settings, trains: bool) -> dict[str, Any]:
-    """Return the part of the config that makes a run what it is."""
-    config = without_implied_keys(settings.to_config())
+def identifying_config(config: Mapping[str, Any], trains: bool = True) -> dict[str, Any]:
+    """Return the part of a config that makes a run what it is."""
+    config = deepcopy(dict(config))
     for key in CIRCUMSTANCES:
         section, name = parent_and_name(config, key)
         section.pop(name, None)
@@ -49,9 +51,19 @@ def identifying_config(settings: Settings, trains: bool) -> dict[str, Any]:
     return config
 
 
+def is_same_config(first: Mapping[str, Any], second: Mapping[str, Any], trains: bool) -> bool:
+    """Whether two configs make the same run, if the checkpoint that they name has not changed."""
+
+    def given(config: Mapping[str, Any]) -> dict[str, Any]:
+        values = flatten(identifying_config(config, trains)) | {"checkpoint": config["checkpoint"]}
+        return {key: value for key, value in values.items() if value is not None}
+
+    return given(first) == given(second)
+
+
 def identify_command(request: Request) -> str:
     """Return an id of the keys and YAML files that the user gave, before any default of ours was applied."""
-    keys = {key: value for key, value in request.keys.items() if not is_circumstance(key)}
+    keys = {key: value for key, value in request.keys.items() if not _is_circumstance(key)}
     own_files = []
     if request.plug_in_folder:
         for group in CHOICE_KEYS:
@@ -68,29 +80,26 @@ def identify_objects(model: Model) -> dict[str, str]:
     parts = {"head": (model.head, model.head_spec), "backbone": (model.backbone, model.backbone_spec)}
     for part, (module, spec) in parts.items():
         if spec.is_object:
-            attributes = [plain_attributes(submodule) for submodule in module.modules()]
+            attributes = [_plain_attributes(submodule) for submodule in module.modules()]
             digests[part] = digest_json([repr(module), repr(attributes)])[:6]
     return digests
 
 
-def is_circumstance(key: str) -> bool:
+def _is_circumstance(key: str) -> bool:
     key = key.lstrip("+")
     return key in CIRCUMSTANCES or key.partition(".")[0] in CIRCUMSTANCES
 
 
 def settings_as_started(stored_config: Mapping[str, Any], today: Settings) -> Settings:
     """Return the settings that a stored run was started with, in today's circumstances."""
-    config = with_added_keys(stored_config)
-    for key in CIRCUMSTANCES:
-        section, name = parent_and_name(config, key)
-        section.pop(name, None)
+    config = identifying_config(stored_config)
     for key, value in flatten(today.to_config()).items():
-        if is_circumstance(key):
+        if _is_circumstance(key):
             assign(config, key, value)
     return Settings.from_config(config)
 
 
-def plain_attributes(module: nn.Module) -> list[tuple[str, Any]]:
+def _plain_attributes(module: nn.Module) -> list[tuple[str, Any]]:
     attributes = vars(module).items()
     return sorted(
         (name, value)
@@ -103,4 +112,4 @@ def _own_backbone_digest(model: Model, request: Request) -> str:
     """A plug-in is told by its arguments and structure. An object has no arguments, so all that it holds counts."""
     if "backbone" in request.objects:
         return attributes_digest(model.backbone)
-    return digest_json([repr(model.backbone), repr(plain_attributes(model.backbone))])
+    return digest_json([repr(model.backbone), repr(_plain_attributes(model.backbone))])

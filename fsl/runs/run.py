@@ -23,8 +23,7 @@ from fsl.config.request import Request
 from fsl.config.settings import DATA_PATHS, Settings, Training
 from fsl.data.catalog import READERS, Catalog
 from fsl.errors import UserError
-from fsl.images.levels import FIRST_RELEASE_SCALING
-from fsl.models.checkpoint import MODEL_FILE, Checkpoint, Provenance, write_checkpoint
+from fsl.models.checkpoint import MODEL_FILE, Checkpoint, Provenance, Stored, write_checkpoint
 from fsl.models.hardware import reuse_freed_memory
 from fsl.models.pretraining import overlap_warnings
 from fsl.models.provenance import record_training
@@ -37,15 +36,15 @@ from fsl.results.files import EPISODES, RESULTS, SCORES, Results, write_results
 from fsl.results.recipes import recipe_of
 from fsl.runs.bscd import bscd_warnings
 from fsl.runs.cautions import leak_warnings, model_warnings
-from fsl.runs.first_release import first_release_run_ids
 from fsl.runs.folder import HISTORY, LAST_CHECKPOINT, RunFolder, path_of_run
-from fsl.runs.identity import identify_command, identify_objects, identify_run
+from fsl.runs.identity import identify_command, identify_objects, identify_run, is_same_config
 from fsl.runs.saw import run_saw, weights_saw
 from fsl.runs.tracking import Tracker, require_wandb
 from fsl.stopping import exit_on_sigterm
 from fsl.storage.atomic import require_writable, write_text
 from fsl.storage.cache import digest_file
 from fsl.storage.claiming import claimed
+from fsl.storage.migrations import could_have_written
 from fsl.training.adaptation_check import check_adaptation, notes_on
 from fsl.training.callbacks import BestOnValidation, EpisodeProgress
 from fsl.training.datamodule import EpisodeDataModule
@@ -58,6 +57,8 @@ from fsl.training.trainer import build_trainer, interruptible
 
 # Below this a network may stride over a 1x1 map, for which torch's bfloat16 CPU kernel gives garbage gradients.
 MIN_SIZE_FOR_TRAINING = 28
+# How far another device or precision may move the accuracy and AUC of the same validation.
+VALIDATION_TOLERANCE = 0.02
 
 
 class Run:
@@ -68,7 +69,7 @@ class Run:
     Args:
         command: `train` or `evaluate`.
         catalog: The data that `settings` name, if it has been read already.
-        of_first_release: Whether this stands for a run that release 0.1.0 started, with its id and scaling.
+        folder: The folder that `out=` names, if it has been read already.
     """
 
     def __init__(
@@ -77,7 +78,7 @@ class Run:
         request: Request,
         settings: Settings,
         catalog: Catalog | None = None,
-        of_first_release: bool = False,
+        folder: RunFolder | None = None,
     ) -> None:
         self._command = command
         self._request = request
@@ -109,28 +110,32 @@ class Run:
         self.settings = _resolved(settings, self.model)
 
         self._fingerprint = catalog.fingerprint
-        if of_first_release:
-            self.model.scaling = FIRST_RELEASE_SCALING
-            self._possible_ids = first_release_run_ids(self.settings, self.trains, self._fingerprint, self.model)
-            self._identity = {"run_id": self._possible_ids[0]}
-        else:
-            self._possible_ids = [identify_run(request, self.settings, self.trains, self._fingerprint, self.model)]
-            self._identity = {"run_id": self._possible_ids[0], "command_id": identify_command(request)}
-        self.folder = RunFolder(path_of_run(self.settings, self.run_id), settings.overwrite)
+        self.run_id = identify_run(request, self.settings, self.trains, self._fingerprint, self.model)
+        self._identity = {"run_id": self.run_id, "command_id": identify_command(request)}
+        self._id_in_folder = self.run_id
+        self.folder = folder or RunFolder(path_of_run(self.settings, self.run_id), settings.overwrite)
         require_writable(self.folder.path)
 
-    @property
-    def run_id(self) -> str:
-        return self._identity["run_id"]
+    def adopt(self, stored: Stored) -> bool:
+        """Take the run whose `results.json` or `last.ckpt` this is for this very run, if it is. Return whether it is.
 
-    def adopt(self, folder: RunFolder) -> bool:
-        """Take `folder` as this run's own if it holds this very run, finished or not. Return whether it does."""
-        stored_id = folder.stored_identity().get("run_id")
-        if stored_id not in self._possible_ids:
-            return False
-        self.folder = folder
-        self._identity["run_id"] = stored_id
-        return True
+        One with no `command_id` has no `run_id` that we can compute, so it is told by all else that it records.
+        """
+        config = self.settings.to_config()
+        if stored["command_id"]:
+            is_same = stored["run_id"] == self.run_id
+        elif "config" in stored:
+            has_same_data = stored["data"]["fingerprint"] == self._fingerprint
+            is_same = has_same_data and is_same_config(stored["config"], config, self.trains)
+        else:
+            described = self.model.describe()
+            has_same_model = all(stored[key] == described[key] for key in ("head", "backbone", "image_size"))
+            rate = self.settings.train.resolved_learning_rate
+            is_same = self.trains and has_same_model and could_have_written(config, rate, stored)
+        if is_same:
+            self._id_in_folder = stored["run_id"]
+            self.model.scaling = stored["scaling"]
+        return is_same
 
     def execute(self) -> Results:
         """Return the results. A finished run is read back, and a killed one goes on from its last validation."""
@@ -141,12 +146,12 @@ class Run:
         if self._command == "train" and not self.trains:
             name = self.settings.model.name
             log.warning("model=%s has nothing to train, so it is evaluated on frozen features.", name)
-        finished = self.folder.finished_results(self.run_id)
+        finished = self.folder.finished_results(self._id_in_folder)
         if finished is not None:
             log.warning("This run is already finished, so here are its results. To repeat it, add overwrite=true.")
             return finished
 
-        resume_from = self.folder.resume_point(self.run_id)
+        resume_from = self.folder.resume_point(self._id_in_folder)
         self.folder.require_room(self._files_to_write())
         warnings = self._warnings()
         announce(warnings)
@@ -201,9 +206,7 @@ class Run:
 
     def _warnings(self) -> list[Note]:
         earlier_training = self.model.source.trained_on if self.model.source else []
-        recipe_note = self._request.recipe_note() if self.data.training else None
         return [
-            *([recipe_note] if recipe_note else []),
             *self.data.warnings,
             *bscd_warnings(self.settings, earlier_training, self.data.catalog),
             *leak_warnings(earlier_training, self.settings.data.name, self.data),
@@ -221,6 +224,8 @@ class Run:
 
     def _fit(self, resume_from: Checkpoint | None) -> None:
         if resume_from:
+            if resume_from.config is None:
+                self._require_same_validation(resume_from)
             log.warning("Going on from %s.", resume_from.path)
         self._checkpoint_io.already_read = resume_from
         self._resume_point.path = self.folder.path / LAST_CHECKPOINT
@@ -228,6 +233,18 @@ class Run:
         self.trainer.fit(self.model.train(), self.data, ckpt_path=resume_from.path if resume_from else None)
         if self._best.weights:
             self.model.load_state_dict(self._best.weights)
+
+    def _require_same_validation(self, last: Checkpoint) -> None:
+        """Tell whether a run that records no data was on this data: its last validation must come out the same."""
+        self.model.load_state_dict(last.content["state_dict"])
+        (measured,) = self.trainer.validate(self.model, self.data, verbose=False)
+        recorded = last.content["callbacks"][self._best.state_key]["history"][-1]
+        if any(abs(value - recorded[name]) > VALIDATION_TOLERANCE for name, value in measured.items()):
+            raise UserError(
+                f"{self.folder.path} holds an unfinished run with other settings or data: its last validation comes "
+                "out differently. Repeat its command to finish it, or choose another out=."
+            )
+        log.warning("Note: %s records few of its settings, so the others are taken from this command.", last.path)
 
     def _check_adaptation(self) -> list[Note]:
         """After `model.adapt=true` has trained, see what it did to held-out classes, and return any warning."""

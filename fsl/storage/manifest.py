@@ -5,12 +5,9 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from fsl.errors import UserError
 from fsl.storage.atomic import write_text
 from fsl.storage.file_names import MANIFEST
-from fsl.storage.old_manifests import implied_manifest
-
-FORMAT_VERSION = 1
+from fsl.storage.migrations import damaged, format_stamp, implied_manifest, read_json
 
 # Each file's digest, by its relative path. A file without one was ours once, and now counts as edited.
 Digests = dict[str, str | None]
@@ -27,17 +24,14 @@ def read_manifest(folder: Path, names: Collection[str] | None = None) -> Manifes
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    write_text(folder / MANIFEST, json.dumps({"format_version": FORMAT_VERSION, "results": manifest}, indent=2))
+    write_text(folder / MANIFEST, json.dumps(format_stamp("manifest") | {"results": manifest}, indent=2))
 
 
 def _stored_manifest(path: Path) -> Manifest:
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{path} was written by a newer medfsl. Upgrade medfsl to read it.")
-        return {kind: dict(digests) for kind, digests in stored["results"].items()}
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise UserError(f"{path} is damaged. Delete it: the files beside it will then count as your own.") from None
+    manifest = read_json("manifest", path)["results"]
+    if not all(isinstance(digests, dict) for digests in manifest.values()):
+        raise damaged("manifest", path)
+    return manifest
 
 
 def _still_there(folder: Path, digests: Digests) -> Digests:

@@ -1,16 +1,27 @@
-"""What it takes to read the settings and names in files that earlier releases stored.
+"""The formats of stored files, and what the files of earlier releases implied. No other module knows a version.
 
-A file that lacks a newer key must behave as it did in the release that wrote it, whatever today's default is.
+`upgrade` turns any stored file into today's form, so that it gives the answers that it gave. When the meaning of a file
+changes, as it does with a constructor's default, raise its format and fill in the earlier meaning here.
 """
 
-from collections.abc import Mapping
+import fnmatch
+import json
+import math
+import re
+from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from fsl.dotted import flatten, parent_and_name
+from fsl.errors import UserError
+from fsl.notes import Note
+from fsl.storage.cache import digest_file
+from fsl.storage.file_names import CLASSIFIER_FILE, EPISODES, HISTORY, MODEL_FILE, RESULTS, SCORES, SUMMARY
 
-# Each config key that release 0.1.0 lacked, with the value that gives that release's behaviour. Keys of a head,
-# backbone or reader are not here: their constructor's default keeps the old behaviour, and their YAML file the new.
+Stored = dict[str, Any]
+
+# Each config key that release 0.1.0 lacked, with the value that gives that release's behaviour.
 ADDED_KEYS: dict[str, Any] = {
     "train.strategy": "episodic",
     "train.weight_decay": 0,
@@ -25,17 +36,19 @@ ADDED_KEYS: dict[str, Any] = {
     "benchmark": None,
     "query_dirichlet": None,
 }
-# A head's added keys are listed too, so that `compare` takes an earlier run and a new one for the same method.
-ADDED_HEAD_KEYS: dict[str, dict[str, Any]] = {
-    "auto": {"centre": "supports", "adapt": False},
-    "ipnet": {"distance": "squared"},
-    "nmf": {"unit_codes": False},
-    "dnmf": {"unit_codes": False},
+# What a head or a reader did before 0.3.0 when it was not given these keys.
+EARLIER_DEFAULTS: dict[str, dict[str, Stored]] = {
+    "head": {
+        "auto": {"centre": "supports", "adapt": False},
+        "ipnet": {"normalise": "minmax", "distance": "squared"},
+        "nmf": {"unit_codes": False},
+        "dnmf": {"unit_codes": False},
+    },
+    "data": {"covid_ct": {"groups": False}},
 }
-# The exceptions: a reader whose old behaviour was wrong has the right one as its default, and the old one here.
-ADDED_READER_KEYS: dict[str, dict[str, Any]] = {"covid_ct": {"groups": False}}
+ADDED_READER_KEYS = EARLIER_DEFAULTS["data"]
 
-_MEDMNIST = ("blood", "breast", "derma", "oct", "organa", "organc", "organs", "path", "pneumonia", "retina", "tissue")
+MEDMNIST = ("blood", "breast", "derma", "oct", "organa", "organc", "organs", "path", "pneumonia", "retina", "tissue")
 # Release 0.1.0 didn't record which names were plug-ins'. It refused to share these, so any other name was one.
 FIRST_BUILT_IN_NAMES = {
     "head": {
@@ -46,33 +59,308 @@ FIRST_BUILT_IN_NAMES = {
     "data": {
         *("brain_tumor", "breast_cancer", "busi", "covid_ct", "deepdrid", "derm7pt", "digits", "folder", "isic2018"),
         *("omniglot", "pad_ufes_20", "sd198", "table"),
-        *(f"{name}mnist" for name in _MEDMNIST),
+        *(f"{name}mnist" for name in MEDMNIST),
     },
+}
+# Release 0.1.0 stored warnings as plain text. These are the ones in which no file or patient follows the colon.
+FIRST_WARNINGS = {
+    "trained_on_queries": r"The model was trained on .* among these queries: ",
+    "classes_not_novel": r"These test classes are not novel, ",
+    "small_classes": r"Left out of the \w+ episodes, as too small ",
+    "single_group_classes": r"Left out of training, as they have one group only: ",
+    "groups_span_splits": r"Left .* out of the training or validation data: ",
+    "labels_joined": r"Labels that differ only in letter case or spacing are one class: ",
+}
+FIRST_LISTS_OF_FILES = r"(Left out|Skipped) [\d,]+ (image|file)"
+
+
+def _upgrade_results(results: Stored) -> Stored:
+    config = results["config"]
+    if "plug_ins" not in results:
+        results["plug_ins"] = _first_plug_ins(head=config["model"], backbone=config["backbone"], data=config["data"])
+    results["config"] = _upgrade_config(config, results["plug_ins"])
+    if results["training"]:
+        results["training"] = _with_added_keys({"train": results["training"]})["train"]
+
+    # With no digest, a file counts as the run's own but as edited since, and so is never deleted.
+    trained_files = (MODEL_FILE, HISTORY) if results["chosen_checkpoint"] else ()
+    implied = {
+        "episodes_without_auc": 0,
+        "more_episodes": None,
+        "notes": [_first_note(warning) for warning in results["warnings"]],
+        "network": config["backbone"]["name"],
+        "objects": {},
+        "saw": _first_saw(results),
+        "recipe": _first_recipe(results["training"], results["trained_on"]),
+        "scaling": "bit_depth",
+        "command_id": None,
+        "files": dict.fromkeys(trained_files),
+    }
+    return implied | results
+
+
+def _upgrade_checkpoint(checkpoint: Stored) -> Stored:
+    config = checkpoint.get("config")
+    if config and "plug_ins" not in checkpoint:
+        checkpoint["plug_ins"] = _first_plug_ins(
+            head=config["model"], backbone=checkpoint["backbone"], data=config["data"]
+        )
+    checkpoint = _upgrade_model(checkpoint)
+    if config:
+        checkpoint["config"] = _upgrade_config(config, checkpoint["plug_ins"])
+    if "run_id" in checkpoint:
+        checkpoint.setdefault("command_id", None)
+    return checkpoint
+
+
+def _upgrade_classifier(classifier: Stored) -> Stored:
+    implied_fit = {"tiers": [], "is_adapted": False, "unlabelled_images": 0, "scores_without_unlabelled": None}
+    classifier["calibrated"] = implied_fit | classifier["calibrated"]
+    implied = {
+        "warning_kinds": ["other"] * len(classifier["warnings"]),
+        "record": {},
+        "facts": None,
+        "operating_point": None,
+        "seen": None,
+    }
+    return implied | _upgrade_model(classifier)
+
+
+class FromNewerRelease(UserError):
+    """A file whose format is higher than any that this release knows."""
+
+
+class Format(NamedTuple):
+    """One kind of stored file.
+
+    Attributes:
+        version: The `format_version` that is written today.
+        fields: What a whole file holds, with the type of each.
+        remedy: What to do about a damaged file.
+        from_earlier: Turns a file of any lower version into today's form.
+    """
+
+    version: int
+    fields: dict[str, Any]
+    remedy: str
+    from_earlier: Callable[[Stored], Stored] = dict
+
+
+MODEL_FIELDS = {"head": dict, "backbone": dict, "plug_ins": list, "image_size": int, "scaling": str, "state_dict": dict}
+RESULT_FIELDS = {
+    **dict.fromkeys(("accuracy", "auc", "per_class_recall", "confusion_matrix", "data", "config", "objects"), dict),
+    **dict.fromkeys(("warnings", "notes", "plug_ins", "trained_on"), list),
+    **dict.fromkeys(("run_id", "command", "network", "precision", "scaling"), str),
+    **dict.fromkeys(("episodes", "way"), int),
+    **dict.fromkeys(("training", "chosen_checkpoint"), dict | None),
+}
+FORMATS = {
+    "results": Format(2, RESULT_FIELDS, "Move it, or use another folder.", _upgrade_results),
+    "scores": Format(1, {}, "Repeat the run with overwrite=true."),
+    "checkpoint": Format(3, MODEL_FIELDS, "Give a model.ckpt that medfsl train wrote.", _upgrade_checkpoint),
+    "classifier": Format(4, MODEL_FIELDS, "Copy it afresh, or run medfsl fit again.", _upgrade_classifier),
+    "onnx": Format(1, {}, "Run medfsl export again."),
+    "validation": Format(1, {}, "Run medfsl validate again."),
+    "labelling": Format(
+        1,
+        {"images": str, "patients": str, "classes": list, "skipped": list},
+        "Move it away: the labels are in labels.csv.",
+    ),
+    "manifest": Format(1, {"results": dict}, "Delete it: the files beside it will then count as your own."),
 }
 
 
-def with_added_keys(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a copy of a stored config in which each key that it predates has the value that it implied."""
-    upgraded = deepcopy(dict(config))
-    for key, implied in ADDED_KEYS.items():
-        section, name = parent_and_name(upgraded, key)
-        section.setdefault(name, implied)
-    return upgraded
+def format_stamp(kind: str) -> dict[str, int]:
+    """Return the entry that a new file of a kind in `FORMATS` must hold."""
+    return {"format_version": FORMATS[kind].version}
 
 
-def without_implied_keys(config: Mapping[str, Any]) -> dict[str, Any]:
-    """Undo `with_added_keys`, so that a config's digest stays the same when a key is added."""
+def upgrade(kind: str, stored: Any, path: str | Path) -> Stored:
+    """Return what was read from `path` in today's form, or refuse a file that is newer or damaged."""
+    today = FORMATS[kind]
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if type(version) is not int or version < 1:
+        raise damaged(kind, path)
+    if version > today.version:
+        raise FromNewerRelease(f"{path} was written by a newer medfsl (format {version}). Upgrade medfsl to read it.")
+    if version < today.version:
+        try:
+            stored = today.from_earlier(dict(stored)) | format_stamp(kind)
+        except (KeyError, TypeError, AttributeError):
+            raise damaged(kind, path) from None
+    if not all(name in stored and isinstance(stored[name], field) for name, field in today.fields.items()):
+        raise damaged(kind, path)
+    return stored
+
+
+def read_json(kind: str, path: Path) -> Stored:
+    """Read a stored JSON file in today's form."""
+    try:
+        stored = json.loads(path.read_bytes())
+    except ValueError:
+        raise damaged(kind, path) from None
+    return upgrade(kind, stored, path)
+
+
+def damaged(kind: str, path: str | Path) -> UserError:
+    """Return the error for a file that can't be read as that kind."""
+    return UserError(f"{path} is damaged, or is not medfsl's. {FORMATS[kind].remedy}")
+
+
+def without_added_keys(config: Mapping[str, Any]) -> Stored:
+    """Drop each added key that has its implied value, so that a config's digest stays the same when a key is added."""
     reduced = deepcopy(dict(config))
-    values = flatten(config)
-    for key, implied in ADDED_KEYS.items():
-        if key in values and values[key] == implied:
+    for key, value in flatten(config).items():
+        if (key, value) in ADDED_KEYS.items():
             section, name = parent_and_name(reduced, key)
             del section[name]
     return reduced
 
 
+def implied_keys(run: Stored, data: str | None) -> Stored:
+    """Return the defaults that a run with no `command_id` was started under, where they are not today's.
+
+    Args:
+        run: Its `results.json` or its `last.ckpt`.
+        data: The name of its data set, if that is a built-in one.
+    """
+    config = run.get("config")
+    head = (config["model"] if config else run["head"])["name"]
+    keys = {"train.strategy": "episodic"} | flatten(EARLIER_DEFAULTS["data"].get(data or "", {}), "data.")
+    if "head" not in run["plug_ins"]:
+        keys |= flatten(EARLIER_DEFAULTS["head"].get(head, {}), "model.")
+    if config and config["backbone"]["name"] == "dinov2_pooled":
+        keys["backbone"] = "dinov2_pooled"
+    return keys
+
+
+def could_have_written(config: Mapping[str, Any], learning_rate: float, last: Stored) -> bool:
+    """Whether training by `config` would have left this `last.ckpt`, which holds no config, as it is."""
+    keys = flatten(config)
+    if any(keys[key] != implied for key, implied in ADDED_KEYS.items()):
+        return False
+
+    (group,) = last["optimizer_states"][0]["param_groups"]
+    optimizer = "sgd" if "momentum" in group else "adam"
+    if keys["train.optimizer"] != optimizer or learning_rate != group["lr"]:
+        return False
+    if optimizer == "sgd" and keys["train.momentum"] != group["momentum"]:
+        return False
+
+    history = last["callbacks"]["BestOnValidation"]["history"]
+    batches = last["loops"]["fit_loop"]["epoch_loop.batch_progress"]["total"]["completed"]
+    batch_size = keys["train.batch_size"]
+    per_epoch = math.ceil(keys["train.validate_every"] / batch_size) * batch_size
+    episodes = min(len(history) * per_epoch, keys["train.episodes"])
+    return episodes == history[-1]["episodes"] and batches == math.ceil(episodes / batch_size)
+
+
+def implied_manifest(folder: Path, names: Collection[str]) -> dict[str, dict[str, str | None]]:
+    """Return the manifest of a folder that has none. Earlier releases kept digests in three other places."""
+    manifest = {}
+    for name in fnmatch.filter(names, ".medfsl-*.json"):
+        record = _json_object(folder / name)
+        kind = name.removeprefix(".medfsl-").removesuffix(".json")
+        manifest[kind] = dict.fromkeys(record.get("kept", [])) | record.get("files", {})
+
+    results = _json_object(folder / RESULTS) if RESULTS in names else {}
+    if "run_id" in results and "format_version" in results:
+        manifest["run"] = dict.fromkeys((RESULTS, SCORES, EPISODES)) | results.get("files", {})
+
+    if CLASSIFIER_FILE in names:
+        from fsl.storage.torch_files import load_plain_values
+
+        stored = load_plain_values(folder / CLASSIFIER_FILE) or {}
+        if stored.get("format") == "medfsl-classifier":
+            digests = {CLASSIFIER_FILE: digest_file(folder / CLASSIFIER_FILE), SUMMARY: stored.get("summary_digest")}
+            manifest["classifier"] = manifest.get("classifier", {}) | digests
+    return manifest
+
+
+def _json_object(path: Path) -> Stored:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
 def came_from_plug_in(stored: Mapping[str, Any], part: str, name: str) -> bool:
-    """Whether a plug-in held `name` when a file was written. `part` is `head`, `backbone` or `data`."""
-    if "plug_ins" in stored:
-        return part in stored["plug_ins"]
-    return name not in FIRST_BUILT_IN_NAMES[part]
+    return part in stored["plug_ins"]
+
+
+def _upgrade_model(stored: Stored) -> Stored:
+    """Upgrade what checkpoints and classifiers share."""
+    if stored["format_version"] == 1:
+        stored["scaling"] = "bit_depth"
+        stored.setdefault("plug_ins", _first_plug_ins(head=stored["head"], backbone=stored["backbone"]))
+    if "head" not in stored["plug_ins"]:
+        kwargs = _upgrade_head({"name": stored["head"]["name"], **stored["head"]["kwargs"]})
+        stored["head"] = {"name": kwargs.pop("name"), "kwargs": kwargs}
+    return stored
+
+
+def _upgrade_config(config: Stored, plug_ins: list[str]) -> Stored:
+    config = _with_added_keys(config)
+    if "head" not in plug_ins:
+        config["model"] = _upgrade_head(config["model"])
+    if "data" not in plug_ins:
+        config["data"] = EARLIER_DEFAULTS["data"].get(config["data"]["name"], {}) | config["data"]
+    return config
+
+
+def _upgrade_head(model: Stored) -> Stored:
+    """Upgrade the `model` section of a config, for a built-in head."""
+    model = dict(model)
+    if model["name"] == "auto_v1":
+        model["name"] = "auto"
+    for key, default in EARLIER_DEFAULTS["head"].get(model["name"], {}).items():
+        model.setdefault(key, default)
+    if model["name"] == "ipnet" and model["normalise"] == "auto":
+        model["normalise"] = "minmax"
+    return model
+
+
+def _with_added_keys(config: Stored) -> Stored:
+    config = deepcopy(config)
+    for key, implied in ADDED_KEYS.items():
+        section, name = parent_and_name(config, key)
+        section.setdefault(name, implied)
+    return config
+
+
+def _first_plug_ins(**parts: Stored) -> list[str]:
+    return [part for part, section in parts.items() if section["name"] not in FIRST_BUILT_IN_NAMES[part]]
+
+
+def _first_note(warning: str) -> dict[str, str]:
+    for kind, opening in FIRST_WARNINGS.items():
+        if re.match(opening, warning):
+            return {"kind": kind, "message": warning}
+    note = Note.from_text(warning)
+    lists_files = note.private and re.match(FIRST_LISTS_OF_FILES, warning)
+    return {"kind": "files_left_out" if lists_files else "other", "message": note.message}
+
+
+def _first_saw(results: Stored) -> list[str] | None:
+    """Work out what a method saw. A plug-in's can't be known."""
+    if {"head", "backbone"} & set(results["plug_ins"]):
+        return None
+    config = results["config"]
+    saw = ["pretrained_weights"] if results["weights"] else []
+    head_learns = config["model"]["name"] in ("auto", "simpleshot") and config["classes"] == "novel"
+    # A checkpoint from a user's own Trainer names no data. With no weights and no `train.*` keys, it was one of those.
+    from_own_trainer = not results["training"] and (config["checkpoint"] or not results["weights"])
+    if results["trained_on"] or head_learns or from_own_trainer:
+        saw.append("training_classes")
+    return saw
+
+
+def _first_recipe(training: Stored | None, trained_on: list[str]) -> str | None:
+    """Release 0.1.0 trained in episodes, and by the IPNet paper's recipe unless a key changed that."""
+    if not training or not training["episodes"]:
+        return None
+    papers = {"shot": 10, "batch_size": 5, "optimizer": "sgd", "momentum": 0.9}
+    is_unchanged = papers.items() <= training.items() and training["learning_rate"] in ("auto", 0.01)
+    rotates_and_scales = training["augment"]["rotation"] > 0 and training["augment"]["scale"] > 0
+    return "paper" if is_unchanged and rotates_and_scales and len(trained_on) <= 1 else "episodic"

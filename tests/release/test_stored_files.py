@@ -7,11 +7,21 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from PIL import Image
 
 import fsl
 from tests.release.commands import EXACT, NEW_IMAGES, PHOTOS, RUNS, STORED, unpack_images
+from tests.release.figures import (
+    assert_holds,
+    assert_loads_stored_weights,
+    assert_read_back,
+    assert_refused_and_kept,
+    assert_resumes,
+    assert_same_scores,
+    assert_summary_is_stored,
+)
+
+FOLDERS = {name: name for name in RUNS} | {"with_no_out": "runs/folder-knn-allway-2shot-f82913ee"}
 
 
 @pytest.fixture(autouse=True)
@@ -20,49 +30,40 @@ def users_folder(working_folder, own_registries):
     unpack_images(".")
 
 
-def folder_of(run):
-    if run == "with_no_out":
-        return next(Path("runs").iterdir())
-    return Path(run)
-
-
-def assert_same_scores(ours, theirs, tolerance=1e-4):
-    """`tolerance` is a share of the largest score, as another processor rounds differently."""
-    ours, theirs = fsl.Scores.load(ours), fsl.Scores.load(theirs)
-    assert np.array_equal(ours.image_ids[ours.query], theirs.image_ids[theirs.query])
-    np.testing.assert_allclose(ours.scores, theirs.scores, rtol=0, atol=tolerance * np.abs(theirs.scores).max())
-
-
-def test_results_and_scores_open_whole():
-    results = fsl.read_results("finished")
-    assert results == json.loads(Path("finished/results.json").read_text())
-    summary = fsl.summarise(fsl.Scores.load("finished/scores.npz"))
-    assert summary["accuracy"] == pytest.approx(results["accuracy"])
-    assert summary["confusion_matrix"] == results["confusion_matrix"]
+@pytest.mark.parametrize("run", ["finished", "plug_in", "with_no_out", "on_scans"])
+def test_results_and_scores_open_whole(run):
+    stored = json.loads(Path(FOLDERS[run], "results.json").read_text())
+    del stored["format_version"]
+    assert_holds(fsl.read_results(FOLDERS[run]), stored)
+    assert_summary_is_stored(FOLDERS[run])
 
 
 @pytest.mark.parametrize("run", ["finished", "plug_in", "with_no_out", "on_scans"])
 def test_the_command_that_made_a_folder_reads_it_back(medfsl, run):
-    before = {path: path.read_bytes() for path in folder_of(run).iterdir()}
-    status, out, err = medfsl(*RUNS[run])
-    assert (status, "already finished" in err) == (0, True), err
-    assert f"Results are in {folder_of(run)}" in out
-    assert {path: path.read_bytes() for path in folder_of(run).iterdir()} == before
+    assert_read_back(medfsl, (*RUNS[run], f"out={FOLDERS[run]}"), FOLDERS[run])
 
 
 @pytest.mark.parametrize("run", ["finished", "unfinished"])
-def test_another_command_is_still_refused(medfsl, run):
-    status, _, err = medfsl(*RUNS[run], "train.momentum=0.5")
-    assert (status, "other settings" in err) == (2, True)
+@pytest.mark.parametrize(
+    "change",
+    [
+        *("data.root=scans", "model=rrpnet", "backbone=conv6", "image_size=32", "train.optimizer=adam"),
+        *("train.momentum=0.5", "train.learning_rate=0.1", "train.batch_size=1", "train.validate_every=10"),
+        *("train.episodes=5", "train.schedule=cosine"),
+    ],
+)
+def test_another_command_or_other_data_is_refused(medfsl, run, change):
+    assert_refused_and_kept(medfsl, (*RUNS[run], change), run)
+
+
+def test_a_run_of_another_checkpoint_is_refused(medfsl):
+    shutil.copytree("finished", "other")
+    assert_refused_and_kept(medfsl, (*RUNS["on_scans"], "checkpoint=other"), "on_scans")
 
 
 def test_an_unfinished_run_ends_as_it_did_in_the_release(medfsl):
-    status, _, err = medfsl(*RUNS["unfinished"])
-    assert (status, "Going on from" in err) == (0, True), err
-    assert_same_scores("unfinished/scores.npz", "expected/resumed_scores.npz", tolerance=1e-2)
-    history, expected = pd.read_csv("unfinished/history.csv"), pd.read_csv("expected/resumed_history.csv")
-    pd.testing.assert_frame_equal(history[expected.columns], expected, atol=0.02)
-    assert "already finished" in medfsl(*RUNS["unfinished"]).err
+    assert_resumes(medfsl, RUNS["unfinished"])
+    assert fsl.load_model("unfinished").scaling == "bit_depth"
 
 
 @pytest.mark.parametrize(("run", "keys"), [("finished", ()), ("plug_in", ("plugins=plug_in.py",))])
@@ -75,18 +76,16 @@ def test_a_checkpoint_repeats_its_scores(medfsl, run, keys):
 @pytest.mark.parametrize("run", ["with_no_out", "on_scans"])
 def test_a_checkpoint_scores_as_it_did_under_another_head_and_on_16_bit_images(medfsl, run):
     assert medfsl(*RUNS[run], "out=again").status == 0
-    assert_same_scores("again/scores.npz", folder_of(run) / "scores.npz")
+    assert_same_scores("again/scores.npz", f"{FOLDERS[run]}/scores.npz")
 
 
 @pytest.mark.parametrize("file", ["finished/model.ckpt", "unfinished/last.ckpt"])
 def test_load_model_gives_the_stored_weights(file):
-    stored = torch.load(file, weights_only=True)["state_dict"]
-    torch.testing.assert_close(dict(fsl.load_model(file).state_dict()), dict(stored), atol=0, rtol=0)
+    assert_loads_stored_weights(file)
 
 
 def test_a_stored_run_pools_with_another_seed_trained_today(medfsl):
-    training = ("train.strategy=episodic",) if hasattr(fsl.Training(), "strategy") else ()
-    assert medfsl(*RUNS["finished"], *training, "train.seed=1", "out=today").status == 0
+    assert medfsl(*RUNS["finished"], "train.strategy=episodic", "train.seed=1", "out=today").status == 0
     assert medfsl("compare", "runs=[finished,today]", "out=report").status == 0
     ranking = pd.read_csv("report/tables/ranking.csv")
     assert [seeds.partition(":")[0] for seeds in ranking["Seeds"].astype(str)] == ["2"]
@@ -116,4 +115,5 @@ def test_a_file_from_a_plug_in_asks_for_it(medfsl):
         ("predict", "classifier=classifier_plug_in", "images=new_photos"),
     ):
         status, _, err = medfsl(*command)
-        assert (status, "plugins=" in err) == (2, True), err
+        assert status == 2
+        assert "made with a plug-in's model=maml" in err
