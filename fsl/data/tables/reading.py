@@ -4,10 +4,9 @@ import csv
 import io
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +19,7 @@ from fsl.storage.spreadsheets import unescape_formula
 
 SEPARATORS = ",;\t|"
 # A byte order mark decides, or else the first of these that fits. Any bytes fit cp037, which keeps the library from
-# guessing a code page and misreading the labels: such a file shows no header, and is refused.
+# guessing by statistics and misreading a short table's labels: such a file shows no header, and is refused.
 ENCODINGS = ["utf-8", "windows-1252", "cp037"]
 # Text pasted from a web page or a word processor brings no-break and zero-width spaces with it.
 INVISIBLE = str.maketrans({"\u00a0": " ", "\u200b": None, "\ufeff": None})
@@ -34,11 +33,7 @@ logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 class MissingColumns(UserError):
-    """A table lacks columns that were asked for.
-
-    Attributes:
-        absent: Their names.
-    """
+    """A table lacks the columns in `absent`, which were asked for."""
 
     def __init__(self, message: str, absent: Sequence[str] = ()) -> None:
         super().__init__(message)
@@ -46,12 +41,7 @@ class MissingColumns(UserError):
 
 
 class Row(NamedTuple):
-    """One row below a table's header.
-
-    Attributes:
-        place: The file and the row's number, for messages.
-        cells: The text of its cells, by the column names that were asked for.
-    """
+    """A row's file and number, for messages, and the text of its cells, by the column names that were asked for."""
 
     place: str
     cells: dict[str, str]
@@ -64,26 +54,11 @@ class _RawRow(NamedTuple):
     cells: list[str]
 
 
-class _HeaderScore(NamedTuple):
-    """How well a row serves as the header. Of two scores, the greater is the better.
-
-    Attributes:
-        columns_found: How many of the wanted names the row holds.
-        width: How many cells it fills, if it lacks a name. An error then quotes the real header and not a title.
-    """
-
-    columns_found: int
-    width: int
-
-
 @dataclass(frozen=True)
 class Table:
     """A table's header and the rows below it. A column is found whatever its case, spacing or underscores.
 
-    Attributes:
-        file: The file and its sheet, for messages.
-        header: The cells of the header.
-        body: The rows that are not empty.
+    `file` names the file and its sheet, for messages.
     """
 
     file: str
@@ -96,49 +71,62 @@ class Table:
         return [cell for cell in self.header if fold_name(cell)]
 
     def has(self, column: str) -> bool:
-        return any(fold_name(name) == fold_name(column) for name in self.names)
+        return bool(alike_names(self.names, column))
 
     def repeats(self, column: str) -> bool:
         """Tell whether more than one column has this name."""
-        return sum(fold_name(name) == fold_name(column) for name in self.names) > 1
+        return len(alike_names(self.names, column)) > 1
 
     def spelling(self, column: str) -> str:
         """Return a column's name as the header spells it."""
-        return next(name for name in self.names if fold_name(name) == fold_name(column))
+        return alike_names(self.names, column)[0]
 
     def rows(self, columns: Sequence[str]) -> list[Row]:
         """Return every row's cells in the given columns, which the header must have."""
         positions = {column: self._position(column) for column in columns}
-        rows = []
-        for number, cells in self.body:
-            padded = cells + [""] * (len(self.header) - len(cells))
-            values = {column: padded[position] for column, position in positions.items()}
-            rows.append(Row(self._place(number), values))
-        return rows
+        return [
+            Row(place, {column: cells[position] for column, position in positions.items()})
+            for place, cells in self._padded_rows()
+        ]
 
     def cells(self) -> pd.DataFrame:
         """Return the text of every column that has a name, indexed by the rows' places."""
-        positions = [position for position, cell in enumerate(self.header) if fold_name(cell)]
-        places = [self._place(row.number) for row in self.body]
-        padded = (row.cells + [""] * (len(self.header) - len(row.cells)) for row in self.body)
-        values = [[cells[position] for position in positions] for cells in padded]
-        return pd.DataFrame(values, index=places, columns=self.names, dtype=object)
+        positions = self._named_positions()
+        rows = {place: [cells[position] for position in positions] for place, cells in self._padded_rows()}
+        return pd.DataFrame(list(rows.values()), index=list(rows), columns=self.names, dtype=object)
 
     def rows_past_the_header(self) -> list[_RawRow]:
         """Return the rows that have something to the right of the last named column."""
-        width = self._position_of_last_name() + 1
+        width = self._named_positions()[-1] + 1
         return [row for row in self.body if any(row.cells[width:])]
 
-    def _place(self, number: int) -> str:
-        return f"{self.file} row {number}"
+    def _padded_rows(self) -> Iterator[tuple[str, list[str]]]:
+        for number, cells in self.body:
+            yield f"{self.file} row {number}", cells + [""] * (len(self.header) - len(cells))
 
-    def _position_of_last_name(self) -> int:
-        return max(position for position, cell in enumerate(self.header) if fold_name(cell))
+    def _named_positions(self) -> list[int]:
+        return [position for position, cell in enumerate(self.header) if fold_name(cell)]
 
     def _position(self, column: str) -> int:
         if self.repeats(column):
             raise UserError(f"{self.file} has more than one column named {column}. Rename or remove the wrong one.")
-        return [fold_name(cell) for cell in self.header].index(fold_name(column))
+        return self.header.index(self.spelling(column))
+
+
+def as_read(cell: str) -> str:
+    """Return a cell's text without the spaces around it, and without invisible ones."""
+    return cell.translate(INVISIBLE).strip()
+
+
+def fold_name(name: str) -> str:
+    """Remove differences of letter case, spacing and underscores from the name of a column or sheet."""
+    words = name.replace("_", " ").split()
+    return " ".join(words).casefold()
+
+
+def alike_names(names: Iterable[str], wanted: str) -> list[str]:
+    """Return those of the names that are `wanted`, but for their case, spacing or underscores."""
+    return [name for name in names if fold_name(name) == fold_name(wanted)]
 
 
 def read_text(path: Path) -> str:
@@ -148,39 +136,44 @@ def read_text(path: Path) -> str:
     return UnicodeDammit(path.read_bytes(), user_encodings=ENCODINGS).unicode_markup or ""
 
 
-def read_table(path: Path, columns: Sequence[str], optional: Sequence[str] = (), sheet: str | None = None) -> list[Row]:
-    """Read the cells of a table in `columns`, and in those of `optional` that it has. See `open_table`."""
-    table = open_table(path, columns, sheet)
-    present = [column for column in optional if table.has(column)]
-    return table.rows([*columns, *present])
+def read_table(path: Path, columns: Sequence[str], sheet: str | None = None) -> list[Row]:
+    """Read the cells of a table in `columns`. See `open_table`."""
+    return open_table(path, columns, sheet).rows(columns)
 
 
 def open_table(path: Path, columns: Sequence[str], sheet: str | None = None, hint: str = "") -> Table:
     """Read a CSV, TSV or Excel file, or a JSON export of Label Studio.
 
-    Args:
-        path: The file.
-        columns: The names by which the header is found, whatever their case or surrounding spaces.
-        sheet: The sheet of an Excel file. By default it is the one that has the columns.
-        hint: What to add to the message about a column that is absent.
-
-    Raises:
-        MissingColumns: If no row near the top has all the columns.
+    The header, the separator and, by default, the sheet are those that give the `columns`. If none does, this raises
+    `MissingColumns`, with `hint` at the end of its message.
     """
     suffix = path.suffix.lower()
     if suffix in workbooks.OTHER_SPREADSHEETS:
         raise UserError(f"medfsl doesn't read {path.suffix} files. Save {path.name} as .xlsx or CSV.")
     if suffix in workbooks.SUFFIXES:
-        with workbooks.open_sheets(path) as sheets:
-            name = _choose_sheet(path, sheets, columns, sheet)
-            return _parse(f"{path.name} sheet {name}", partial(_sheet_rows, sheets[name]), columns, hint)
+        return _read_workbook(path, columns, sheet, hint)
     if sheet is not None:
         raise UserError(f"data.sheet is for Excel files, and {path.name} is not one. Leave it out.")
     if suffix == ".json":
-        rows = label_studio.json_rows(path, read_text(path))
         # The header is not in the file, so the first annotation is row 1.
-        return _parse(path.name, partial(_filled_rows, rows, first_number=0), columns, hint)
+        rows = _filled_rows(label_studio.json_rows(path, read_text(path)), first_number=0)
+        return _table(path.name, _split_at_header(rows, columns), columns, hint)
     return _read_csv(path, columns, hint)
+
+
+def _read_workbook(path: Path, columns: Sequence[str], sheet: str | None, hint: str) -> Table:
+    with workbooks.open_sheets(path) as sheets:
+        names = list(sheets) if sheet is None else alike_names(sheets, sheet)[:1]
+        if sheet is not None and not names:
+            raise UserError(f"{path.name} has no sheet named {sheet}. Set data.sheet to one of: {in_a_line(sheets)}.")
+        splits = {name: _split_at_header(_filled_rows(sheets[name]), columns) for name in names}
+        fitting = [name for name in names if not _absent(splits[name].header, columns)]
+        if len(fitting) > 1:
+            raise UserError(
+                f"Several sheets of {path.name} have these columns. Set data.sheet to one of: {in_a_line(fitting)}."
+            )
+        best = max(names, key=lambda name: _fitness(splits[name].header, columns))
+        return _table(f"{path.name} sheet {best}", splits[best], columns, hint)
 
 
 def _read_csv(path: Path, columns: Sequence[str], hint: str) -> Table:
@@ -188,9 +181,11 @@ def _read_csv(path: Path, columns: Sequence[str], hint: str) -> Table:
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
         raise UserError(f"{path} is past the limit of {MAX_ROWS:,} rows. Use a sample of them.")
     try:
-        separator = _choose_separator(path, text, columns)
-        read_rows = partial(_csv_rows, path, text, separator, strict=True)
-        table = _parse(path.name, read_rows, columns, hint)
+        # A sniffer, which doesn't know the columns, is misled by commas in a title and by semicolons in a lone column.
+        headers = {mark: _split_at_header(_csv_rows(path, text, mark), columns).header for mark in SEPARATORS}
+        separator = max(SEPARATORS, key=lambda mark: _fitness(headers[mark], columns))
+        rows = _csv_rows(path, text, separator, strict=True)
+        table = _table(path.name, _split_at_header(rows, columns), columns, hint)
     except UserError:
         if CONTROL_CHARACTER.search(text[:200]):  # Quoting the columns of a binary file would help nobody.
             raise UserError(f"{path} is not text that medfsl can read. Save it as UTF-8.") from None
@@ -216,50 +211,17 @@ def _refuse_shifted_rows(table: Table) -> None:
         )
 
 
-def _choose_separator(path: Path, text: str, columns: Sequence[str]) -> str:
-    """Return the separator that gives the best header."""
-    scores = {}
-    for separator in SEPARATORS:
-        header = _find_header(_csv_rows(path, text, separator), columns)
-        scores[separator] = _score_as_header(header, columns)
-    return max(scores, key=lambda separator: scores[separator])
-
-
-def _choose_sheet(path: Path, sheets: dict[str, workbooks.Sheet], columns: Sequence[str], asked_for: str | None) -> str:
-    """Return the name of the sheet that was asked for, or else of the one with the best header."""
-    if asked_for is not None:
-        for name in sheets:
-            if fold_name(name) == fold_name(asked_for):
-                return name
-        raise UserError(f"{path.name} has no sheet named {asked_for}. Set data.sheet to one of: {in_a_line(sheets)}.")
-
-    scores = {}
-    for name, sheet in sheets.items():
-        header = _find_header(_sheet_rows(sheet), columns)
-        scores[name] = _score_as_header(header, columns)
-    fitting = [name for name, score in scores.items() if score.columns_found == len(columns)]
-    if len(fitting) > 1:
-        raise UserError(
-            f"Several sheets of {path.name} have these columns. Set data.sheet to one of: {in_a_line(fitting)}."
-        )
-    return max(scores, key=lambda name: scores[name])
-
-
-def _sheet_rows(sheet: workbooks.Sheet) -> Iterator[_RawRow]:
-    return _filled_rows(sheet.rows())
-
-
 def _csv_rows(path: Path, text: str, separator: str, strict: bool = False) -> Iterator[_RawRow]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
     try:
-        yield from _filled_rows(list(map(unescape_formula, cells)) for cells in reader)
+        yield from _filled_rows(map(unescape_formula, cells) for cells in reader)
     except csv.Error as error:
         raise UserError(
             f"{path} is not a well-formed table by line {reader.line_num} ({error}). Look for a stray quotation mark."
         ) from None
 
 
-def _filled_rows(rows: Iterable[list[str]], first_number: int = 1) -> Iterator[_RawRow]:
+def _filled_rows(rows: Iterable[Iterable[str]], first_number: int = 1) -> Iterator[_RawRow]:
     """Number the rows, strip their cells, and leave out the empty ones."""
     for number, cells in enumerate(rows, start=first_number):
         stripped = [as_read(cell) for cell in cells]
@@ -267,44 +229,40 @@ def _filled_rows(rows: Iterable[list[str]], first_number: int = 1) -> Iterator[_
             yield _RawRow(number, stripped)
 
 
-def as_read(cell: str) -> str:
-    """Return a cell's text without the spaces around it, and without invisible ones."""
-    return cell.translate(INVISIBLE).strip()
+class _Split(NamedTuple):
+    """A header, and the rows below it, most of which are yet to be read."""
+
+    header: list[str]
+    below: Iterator[_RawRow]
 
 
-def fold_name(name: str) -> str:
-    """Remove differences of letter case, spacing and underscores from the name of a column or sheet."""
-    words = name.replace("_", " ").split()
-    return " ".join(words).casefold()
+def _split_at_header(rows: Iterator[_RawRow], columns: Sequence[str]) -> _Split:
+    """Take the fittest of the first rows as the header. That of an empty table has no cells."""
+    first_rows = list(islice(rows, HEADER_WITHIN_ROWS))
+    number, header = max(first_rows, key=lambda row: _fitness(row.cells, columns), default=(0, []))
+    # Tables that were joined end to end repeat their header.
+    return _Split(header, (row for row in chain(first_rows, rows) if row.number > number and row.cells != header))
 
 
-def _score_as_header(row: _RawRow, columns: Sequence[str]) -> _HeaderScore:
-    names = {fold_name(cell) for cell in row.cells}
-    found = [column for column in columns if fold_name(column) in names]
-    if len(found) == len(columns):
-        return _HeaderScore(len(found), width=0)  # Complete headers tie, so that the first of them wins.
-    filled = [cell for cell in row.cells if cell]
-    return _HeaderScore(len(found), width=len(filled))
+def _absent(header: list[str], columns: Sequence[str]) -> list[str]:
+    names = {fold_name(cell) for cell in header} - {""}
+    return [column for column in columns if fold_name(column) not in names]
 
 
-def _find_header(rows: Iterable[_RawRow], columns: Sequence[str]) -> _RawRow:
-    """Return the best header among the first rows. That of an empty table has no cells."""
-    first_rows = islice(rows, HEADER_WITHIN_ROWS)
-    return max(first_rows, key=lambda row: _score_as_header(row, columns), default=_RawRow(0, []))
+def _fitness(header: list[str], columns: Sequence[str]) -> tuple[int, int]:
+    """Rank a row as the header, by how few of the columns it lacks. Those that lack none tie, so the first wins.
+
+    Among the others the widest wins, so that a message quotes the real header and not a title.
+    """
+    absent = _absent(header, columns)
+    width = sum(map(bool, header)) if absent else 0
+    return -len(absent), width
 
 
-def _parse(file: str, read_rows: Callable[[], Iterator[_RawRow]], columns: Sequence[str], hint: str) -> Table:
-    """Find the header, and collect the rows below it. `read_rows` starts from the top each time."""
-    header = _find_header(read_rows(), columns)
-    table = Table(file, header.cells, body=[])
-    absent = [column for column in columns if not table.has(column)]
-    if absent:
+def _table(file: str, split: _Split, columns: Sequence[str], hint: str) -> Table:
+    if absent := _absent(split.header, columns):
+        names = [cell for cell in split.header if fold_name(cell)]
         noun = "column" if len(absent) == 1 else "columns"
-        found = f"Its columns are: {', '.join(table.names)}.{hint}" if table.names else "It is empty."
+        found = f"Its columns are: {', '.join(names)}.{hint}" if names else "It is empty."
         raise MissingColumns(f"{file} needs a header row with the {noun} {', '.join(absent)}. {found}", absent)
-
-    for row in read_rows():
-        # Tables that were joined end to end repeat their header.
-        if row.number > header.number and row.cells != header.cells:
-            table.body.append(row)
-    return table
+    return Table(file, split.header, list(split.below))

@@ -1,12 +1,15 @@
-"""The cells of an Excel workbook, as text."""
+"""The cells of an Excel workbook, as text.
+
+They are read with openpyxl, because python-calamine doesn't give a cell's format, and would read the id 007 as 7.
+"""
 
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from functools import cached_property
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
+from xml.etree.ElementTree import iterparse
 from zipfile import BadZipFile, ZipFile
 
 from fsl.errors import UserError
@@ -16,66 +19,60 @@ OTHER_SPREADSHEETS = (".xls", ".xlsb", ".ods", ".numbers")
 MAX_UNPACKED_BYTES = 2 * 10**9
 
 
-class Sheet:
-    """One sheet of an open workbook."""
-
-    def __init__(self, worksheet: Any) -> None:
-        self._worksheet = worksheet
-
-    def rows(self) -> Iterator[list[str]]:
-        """Yield every row, with its cells as text. A cell that is merged down several rows is in each of them."""
-        self._worksheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
-        merged_above: dict[int, tuple[str, int]] = {}  # The text and the last row of a merged cell, by position.
-        for number, cells in enumerate(self._worksheet.iter_rows(), start=1):
-            texts = [_cell_text(cell) for cell in cells]
-            is_empty = not any(texts)
-            for position, (text, last_row) in merged_above.items():
-                if number <= last_row and not is_empty:
-                    texts += [""] * (position + 1 - len(texts))
-                    texts[position] = text
-            for position, last_row in self._merged_cells.get(number, []):
-                if position < len(texts):
-                    merged_above[position] = (texts[position], last_row)
-            yield texts
-
-    @cached_property
-    def _merged_cells(self) -> dict[int, list[tuple[int, int]]]:
-        """The position and the last row of each merged cell, by its first row."""
-        from openpyxl.worksheet.cell_range import CellRange
-        from openpyxl.xml.functions import iterparse
-
-        merged = defaultdict(list)
-        # openpyxl lists merged cells only for a workbook that it holds whole in memory.
-        with self._worksheet._get_source() as source:
-            for _, element in iterparse(source):
-                if element.tag.endswith("}mergeCell"):
-                    cells = CellRange(element.get("ref"))
-                    merged[cells.min_row].append((cells.min_col - 1, cells.max_row))
-                element.clear()
-        return merged
-
-
 @contextmanager
-def open_sheets(path: Path) -> Iterator[dict[str, Sheet]]:
-    """Yield a workbook's sheets by name.
+def open_sheets(path: Path) -> Iterator[dict[str, Iterator[list[str]]]]:
+    """Yield the rows of each sheet, by its name. They are read as they are asked for.
 
     Formulas give the values that were last saved. No formula or macro is run.
     """
-    from openpyxl import load_workbook
+    from openpyxl.reader.excel import ExcelReader
 
     try:
-        with ZipFile(path) as archive:
-            unpacked_bytes = sum(member.file_size for member in archive.infolist())
-        if unpacked_bytes > MAX_UNPACKED_BYTES:
-            raise UserError(f"{path} unpacks past the limit of {MAX_UNPACKED_BYTES / 1e9:.0f} GB. Save it as CSV.")
-        with (
-            warnings.catch_warnings(action="ignore"),
-            closing(load_workbook(path, read_only=True, data_only=True)) as workbook,
-        ):
-            yield {sheet.title: Sheet(sheet) for sheet in workbook.worksheets}
+        reader: Any = ExcelReader(path, read_only=True, data_only=True)
+        with reader.archive, warnings.catch_warnings(action="ignore"):
+            if sum(member.file_size for member in reader.archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise UserError(f"{path} unpacks past the limit of {MAX_UNPACKED_BYTES / 1e9:.0f} GB. Save it as CSV.")
+            reader.read()
+            members = {sheet.name: link.target for sheet, link in reader.parser.find_sheets()}
+            yield {sheet.title: _rows(sheet, reader.archive, members[sheet.title]) for sheet in reader.wb.worksheets}
     except (BadZipFile, KeyError, ValueError, SyntaxError):
         message = f"{path} is damaged, has a password, or is no Excel workbook. Save it again as .xlsx."
         raise UserError(message) from None
+
+
+def _rows(sheet: Any, archive: ZipFile, member: str) -> Iterator[list[str]]:
+    """Yield every row, with its cells as text. A cell that is merged down several rows is in each of them."""
+    with archive.open(member) as source:
+        merged_cells = _merged_cells(source)
+    merged_above: dict[int, tuple[str, int]] = {}  # The text and the last row of a merged cell, by position.
+    sheet.reset_dimensions()  # Some programs state a wrong size, which would hide rows.
+    for number, cells in enumerate(sheet.iter_rows(), start=1):
+        texts = [_cell_text(cell) for cell in cells]
+        is_empty = not any(texts)
+        for position, (text, last_row) in merged_above.items():
+            if number <= last_row and not is_empty:
+                texts += [""] * (position + 1 - len(texts))
+                texts[position] = text
+        for position, last_row in merged_cells.get(number, []):
+            if position < len(texts):
+                merged_above[position] = (texts[position], last_row)
+        yield texts
+
+
+def _merged_cells(source: IO[bytes]) -> dict[int, list[tuple[int, int]]]:
+    """Return the position and the last row of each merged cell, by its first row.
+
+    openpyxl lists merged cells only for a workbook that it holds whole in memory, so they come from the sheet's XML.
+    """
+    from openpyxl.worksheet.cell_range import CellRange
+
+    merged = defaultdict(list)
+    for _, element in iterparse(source):
+        if element.tag.endswith("}mergeCell"):
+            cells = CellRange(element.get("ref"))
+            merged[cells.min_row].append((cells.min_col - 1, cells.max_row))
+        element.clear()
+    return merged
 
 
 def _cell_text(cell: Any) -> str:
