@@ -4,9 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
-import pandas as pd
-
-from fsl.data.catalog import Catalog, Entry
+from fsl.data.case import Case
+from fsl.data.catalog import Catalog
 from fsl.data.folders.other_files import notes_on_other_files
 from fsl.data.names import folded, is_rounded_number
 from fsl.data.tables.finder import ImageFinder
@@ -30,30 +29,31 @@ class _ForeignPath(NamedTuple):
 
 
 class Listing:
-    """The entries of a catalog that is read from a table, and the rows that could not become one.
+    """The cases of a catalog that is read from a table, and the rows that could not become one.
 
-    Attributes:
-        problems: Faults that stop a run. A reader may add its own.
-        warnings: Notes for the catalog. A reader may add its own.
+    A reader may add its own `problems` and `warnings`. Given the `table`, the catalog keeps all its columns.
     """
 
     def __init__(self, finder: ImageFinder, table: Table | None = None) -> None:
-        """Given the `table` that the rows come from, the catalog keeps all its columns."""
         self.problems: list[str] = []
         self.warnings: list[Note] = []
         self._finder = finder
-        self._table = table
+        self._header = tuple(table.names) if table else ()
+        self._cells = table.cells() if table else {}
         self._missing: list[str] = []
         self._labels: set[str] = set()
         self._mentioned_ids: set[str] = set()
-        self._entries: dict[str, Entry] = {}
+        self._cases: dict[str, Case] = {}
         self._first_places: dict[str, str] = {}
-        self._repeats: list[tuple[str, str, str]] = []
-        self._lesions: dict[str, str] = {}
+        self._differing_repeats: list[str] = []
         self._foreign_paths: list[_ForeignPath] = []
 
-    def add(self, place: str, image: str, label: str, group: str = "", split: str = "", lesion: str = "") -> None:
+    def add(
+        self, place: str, image: str, label: str, group: str = "", split: str = "", lesion: str = "", patient: str = ""
+    ) -> None:
         """List the image that a row names. `place` says where the row is, for messages."""
+        if not patient:  # SHIM
+            lesion, _, patient = lesion.partition(" of ")
         matches, left_off = self._finder.match(image)
         self._mentioned_ids.update(matches)
         self._labels.add(label)
@@ -64,12 +64,11 @@ class Listing:
         elif not label:
             self.problems.append(f"{place}: {image} has no label")
         else:
-            image_id = matches[0]
-            self._add_entry(place, image, Entry(image_id, label, group, split))
-            if lesion:
-                self._lesions[image_id] = lesion
+            cells = self._cells.get(place, ())
+            case = Case.of(matches[0], label, group, split, lesion, patient, cells, position=len(self._cases))
+            self._add_case(place, image, case)
             if left_off:
-                self._foreign_paths.append(_ForeignPath(place, image, image_id, left_off))
+                self._foreign_paths.append(_ForeignPath(place, image, case.id, left_off))
 
     def mention(self, image: str) -> list[str]:
         """Return the ids that a name may mean, and stop counting them as images with no row."""
@@ -81,54 +80,29 @@ class Listing:
         """Make the catalog of all that has been listed. `border` pixels are cut from every side of each image."""
         unlisted, without_pixels = self._files_with_no_row()
         warnings = [*self.warnings, *notes_on_other_files(self._finder.root, without_pixels)]
+        if self._differing_repeats:
+            message = "Some rows name one image, but differ elsewhere. The first is used."
+            warnings.append(Note("repeats_differ", message, self._differing_repeats))
         problems = [*self.problems, *self._doubtful_paths()]
 
         source = FileSource(self._finder.root, border)
-        catalog = Catalog.of(
-            source, self._entries.values(), train_classes, test_classes, problems, warnings + self._notes_on_repeats()
-        )
+        catalog = Catalog.of(source, self._cases.values(), train_classes, test_classes, problems, warnings)
         with_images = {folded(name) for name in catalog.class_names}
-        empty_classes = sorted(label for label in self._labels if label and folded(label) not in with_images)
-        return replace(
-            catalog,
-            missing=self._missing,
-            unlisted=unlisted,
-            empty_classes=empty_classes,
-            lesions=self._lesions,
-            cells=self._cells_by_image(),
-        )
+        empty = sorted(label for label in self._labels if label and folded(label) not in with_images)
+        return replace(catalog, missing=self._missing, unlisted=unlisted, empty_classes=empty, header=self._header)
 
-    def _cells_by_image(self) -> pd.DataFrame:
-        if self._table is None:
-            return pd.DataFrame()
-        rows = self._table.cells().loc[list(self._first_places.values())]
-        return rows.set_axis(pd.Index(list(self._first_places), dtype=object))
-
-    def _add_entry(self, place: str, image: str, entry: Entry) -> None:
-        """A row that repeats an earlier one adds nothing, and one that contradicts it is a problem."""
-        if entry.id not in self._entries:
-            self._entries[entry.id] = entry
-            self._first_places[entry.id] = place
-        elif _meaning(self._entries[entry.id]) != _meaning(entry):
-            first_place = self._first_places[entry.id]
+    def _add_case(self, place: str, image: str, case: Case) -> None:
+        """A row that repeats an earlier one adds at most a lesion, and one that contradicts it is a problem."""
+        first = self._cases.setdefault(case.id, case)
+        first_place = self._first_places.setdefault(case.id, place)
+        if first is case:
+            return
+        if _meaning(first) != _meaning(case):
             self.problems.append(f"{place}: {image} has another label, group or split in {first_place}")
-        else:
-            self._repeats.append((place, image, self._first_places[entry.id]))
-
-    def _notes_on_repeats(self) -> list[Note]:
-        """Name the rows that repeat an image with something else in a further column, such as another age."""
-        if self._table is None or not self._repeats:
-            return []
-        cells = self._table.cells()
-        differing = []
-        for place, image, first_place in self._repeats:
-            row, first_row = cells.loc[[place, first_place]].to_numpy()
-            pairs = zip(row, first_row, strict=True)
-            if any(cell != image and folded(cell) != folded(first) for cell, first in pairs):
-                differing.append(f"{place} and {first_place}")
-        if not differing:
-            return []
-        return [Note("repeats_differ", "Some rows name one image, but differ elsewhere. The first is used.", differing)]
+        elif any(new != image and folded(new) != folded(old) for new, old in zip(case.cells, first.cells, strict=True)):
+            self._differing_repeats.append(f"{place} and {first_place}")
+        if case.lesion:
+            self._cases[case.id] = first._replace(lesion=case.lesion, patient=case.patient)
 
     def _files_with_no_row(self) -> tuple[list[str], list[str]]:
         """Return the images that no row names, and apart from them the DICOM files that hold no picture."""
@@ -147,7 +121,7 @@ class Listing:
         The folder that such a path names may be absent, and the file that was found an unrelated one of that name.
         There is no doubt if the folder is known to be the root: it has the root's name, or holds other rows' folders.
         """
-        in_subfolders = {image_id for image_id in self._entries if self._finder.is_in_a_subfolder(image_id)}
+        in_subfolders = {image_id for image_id in self._cases if self._finder.is_in_a_subfolder(image_id)}
         if not in_subfolders:
             return []
         known_roots = {path.left_off for path in self._foreign_paths if path.id in in_subfolders}
@@ -169,5 +143,5 @@ def _why_missing(image: str) -> str:
     return f"no image {image}"
 
 
-def _meaning(entry: Entry) -> tuple[str, str, str]:
-    return folded(entry.label), folded(entry.group), entry.split
+def _meaning(case: Case) -> tuple[str, str, str]:
+    return folded(case.label), folded(case.group), case.split

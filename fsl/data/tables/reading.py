@@ -10,7 +10,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-import pandas as pd
 from bs4.dammit import UnicodeDammit
 
 from fsl.data.tables import label_studio, workbooks
@@ -89,11 +88,10 @@ class Table:
             for place, cells in self._padded_rows()
         ]
 
-    def cells(self) -> pd.DataFrame:
-        """Return the text of every column that has a name, indexed by the rows' places."""
+    def cells(self) -> dict[str, tuple[str, ...]]:
+        """Return each row's cells in the columns that have a name, by the row's place."""
         positions = self._named_positions()
-        rows = {place: [cells[position] for position in positions] for place, cells in self._padded_rows()}
-        return pd.DataFrame(list(rows.values()), index=list(rows), columns=self.names, dtype=object)
+        return {place: tuple(cells[position] for position in positions) for place, cells in self._padded_rows()}
 
     def rows_past_the_header(self) -> list[_RawRow]:
         """Return the rows that have something to the right of the last named column."""
