@@ -10,10 +10,11 @@ from functools import cache
 from pathlib import Path
 
 import matplotlib
-from matplotlib.font_manager import findSystemFonts
-from matplotlib.ft2font import FT2Font, StyleFlags
+from matplotlib.font_manager import FontManager
+from matplotlib.ft2font import FT2Font
 
-DEFAULT_FONT = str(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"))
+OWN_FONTS = Path(matplotlib.get_data_path(), "fonts", "ttf")
+DEFAULT_FONT = str(OWN_FONTS / "DejaVuSans.ttf")
 CODE_POINT = re.compile(r"\\u[0-9a-f]{4}|\\U[0-9a-f]{8}")
 MISSING_FONT = r"Each \u code needs a font. Try Noto Sans, or Noto Sans CJK for Chinese, Japanese or Korean."
 
@@ -39,20 +40,11 @@ def has_code_points(text: str) -> bool:
 
 @cache
 def installed_fonts() -> list[str]:
-    """Return the files of the fonts that can be drawn at any size, with upright and regular ones first.
-
-    Matplotlib's own list is stored on disk, and lacks any font that was installed after it was made.
-    """
-    is_styled = {}
-    for file in sorted(findSystemFonts()):
-        try:
-            font = FT2Font(file)
-        except (OSError, RuntimeError):
-            continue
-        # A font of last resort has every character, as a box.
-        if font.scalable and "lastresort" not in font.family_name.replace(" ", "").lower():
-            is_styled[file] = font.style_flags != StyleFlags.NORMAL
-    return sorted(is_styled, key=lambda file: is_styled[file])
+    """Return the files of the system's fonts, with upright and regular ones first."""
+    # Matplotlib's usual manager is stored on disk, and lacks any font that was installed after it was made.
+    fonts = sorted(FontManager().ttflist, key=lambda font: (font.style != "normal", font.weight != 400, font.fname))
+    # Matplotlib's TeX fonts keep their signs in other characters' places, and a font of last resort has only boxes.
+    return [font.fname for font in fonts if not font.fname.startswith(str(OWN_FONTS)) and "Resort" not in font.name]
 
 
 @cache
