@@ -2,12 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 
 from fsl.data.names import folded
 from fsl.data.tables.columns import Columns
 from fsl.data.tables.reading import Row
-from fsl.notes import Note
+from fsl.data.tables.row_notes import notes_on_gaps  # noqa: F401  SHIM
 
 
 def groups_of(rows: Sequence[Row], columns: Columns) -> list[str]:
@@ -37,19 +36,3 @@ def lesion_of(row: Row, columns: Columns) -> str:
     if columns.patient is None or not row.cells[columns.patient]:
         return row.cells[columns.lesion]
     return f"{row.cells[columns.lesion]} of {row.cells[columns.patient]}"
-
-
-def notes_on_gaps(rows: Sequence[Row], column: str) -> list[Note]:
-    """Warn of empty cells that may mean "as above", as merged cells do once they are saved as CSV.
-
-    Taken as having no patient, such rows would split one patient's images between the supports and the queries.
-    """
-    ids = [row.cells[column] for row in rows]
-    is_filled_down = any(above and above == below for above, below in pairwise(ids))
-    if all(ids) or not ids[0] or is_filled_down:
-        return []
-    message = (
-        f"An empty {column} is not read as the one above it. If that is what it means, as in merged cells that were "
-        "saved as CSV, fill it in. Otherwise one patient's images may be both learnt from and tested on."
-    )
-    return [Note("empty_group_cells", message)]
