@@ -2,22 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from fsl.audit.spelling import misspellings
 from fsl.data.catalog import Catalog
-from fsl.data.loading import with_digests, with_groups
+from fsl.data.loading import with_digests
 from fsl.data.names import as_text, folded
+from fsl.data.patients import lesion_name, with_joined_groups
 from fsl.errors import counted, in_a_line
-from fsl.images.levels import UnreadableImage
-from fsl.images.similarity import SIGNATURE_LENGTH, Signatures, look_alikes, signature
-from fsl.images.sources import for_each_image
-from fsl.progress import progress
+from fsl.images.similarity import Signatures, look_alikes, signature
+from fsl.images.sources import read_each
 
 DECODED_SIDE = 128
 
@@ -53,27 +52,24 @@ def audit(catalog: Catalog, skip_missing: bool = False) -> Audit:
     """
     findings = list(_listing_faults(catalog, skip_missing))
 
-    signatures, faults = _decode_all(catalog)
-    findings += [Finding("Unreadable files", fault, spoils=True) for fault in faults.values()]
-    is_readable = np.ones(len(catalog), dtype=bool)
-    is_readable[list(faults)] = False
-    signatures = signatures[is_readable]
-    readable_rows = catalog.table[is_readable].reset_index(drop=True)
-    catalog = with_digests(replace(catalog, table=readable_rows))
-    if len(catalog) == 0:
-        return Audit(catalog, _printable(findings))
+    def signature_of(image_id: str) -> Signatures:
+        return signature(catalog.source.open(image_id, DECODED_SIDE))
 
-    findings += _blank_images(catalog.table, signatures)
-    findings += _misspelt_labels(catalog.table)
-    findings += _lesions_with_several_labels(catalog)
-    findings += _groups_across_splits(catalog.table)
-    findings += _duplicates(catalog.table, signatures)
-    return Audit(with_groups(catalog), _printable(findings))
-
-
-def _printable(findings: list[Finding]) -> list[Finding]:
-    """Spell out any file names that are not UTF-8."""
-    return [finding._replace(detail=as_text(finding.detail)) for finding in findings]
+    ids = catalog.column("id")
+    by_id, faults = read_each(signature_of, ids, "Decoding")
+    findings += [Finding("Unreadable files", f"{name}: {fault}", spoils=True) for name, fault in faults.items()]
+    readable = with_digests(catalog.only(image_id in by_id for image_id in ids))
+    if len(readable) > 0:
+        signatures = np.array([by_id[image_id] for image_id in readable.column("id")], dtype=np.float32)
+        blank = compress(readable.column("id"), ~signatures.any(axis=1))
+        findings += [Finding("Blank images", image_id, spoils=False) for image_id in blank]
+        findings += _misspelt_labels(readable.table)
+        findings += _lesions_with_several_labels(readable)
+        findings += _groups_across_splits(readable.table)
+        findings += _duplicates(readable.table, signatures)
+        readable = with_joined_groups(readable)
+    # Any file names that are not UTF-8 are spelt out.
+    return Audit(readable, [finding._replace(detail=as_text(finding.detail)) for finding in findings])
 
 
 def _listing_faults(catalog: Catalog, skip_missing: bool) -> Iterator[Finding]:
@@ -86,31 +82,6 @@ def _listing_faults(catalog: Catalog, skip_missing: bool) -> Iterator[Finding]:
         yield Finding("Images with no row or class", image, spoils=False)
 
 
-def _decode_all(catalog: Catalog) -> tuple[Signatures, dict[int, str]]:
-    """Return every image's signature [N, D], and by row the fault of each image that can't be read."""
-
-    def signature_of(image_id: str) -> Signatures:
-        return signature(catalog.source.open(image_id, DECODED_SIDE))
-
-    ids = catalog.column("id")
-    signatures = np.zeros((len(ids), SIGNATURE_LENGTH), dtype=np.float32)
-    faults = {}
-    with progress("Decoding", len(ids), "images") as bar:
-        for row, result in enumerate(for_each_image(signature_of, ids)):
-            if isinstance(result, UnreadableImage):
-                faults[row] = f"{ids[row]}: {result}"
-            else:
-                signatures[row] = result
-            bar.update()
-    return signatures, faults
-
-
-def _blank_images(table: pd.DataFrame, signatures: Signatures) -> Iterator[Finding]:
-    is_blank = ~signatures.any(axis=1)
-    for image_id in table["id"].to_numpy()[is_blank]:
-        yield Finding("Blank images", image_id, spoils=False)
-
-
 def _misspelt_labels(table: pd.DataFrame) -> Iterator[Finding]:
     sizes = Counter(table["label"])
     for label, usual in misspellings(sizes):
@@ -121,16 +92,16 @@ def _misspelt_labels(table: pd.DataFrame) -> Iterator[Finding]:
 
 def _lesions_with_several_labels(catalog: Catalog) -> Iterator[Finding]:
     """A patient may rightly have several diagnoses, but a lesion has one."""
-    labels = dict(zip(catalog.column("id"), catalog.column("label"), strict=True))
-    images_by_lesion = defaultdict(list)
-    for image_id in labels:
-        if image_id in catalog.lesions:
-            images_by_lesion[folded(catalog.lesions[image_id])].append(image_id)
-    for images in images_by_lesion.values():
-        if len({labels[image_id] for image_id in images}) > 1:
-            described = in_a_line(f"{image_id} ({labels[image_id]})" for image_id in images)
-            detail = f"lesion {catalog.lesions[images[0]]}: {described}"
-            yield Finding("Lesions with more than one label", detail, spoils=True)
+    cases_by_lesion = defaultdict(list)
+    for case in catalog.cases:
+        if case.lesion:
+            cases_by_lesion[folded(lesion_name(case))].append(case)
+    for cases in cases_by_lesion.values():
+        if len({case.label for case in cases}) > 1:
+            described = in_a_line(f"{case.id} ({case.label})" for case in cases)
+            yield Finding(
+                "Lesions with more than one label", f"lesion {lesion_name(cases[0])}: {described}", spoils=True
+            )
 
 
 def _groups_across_splits(table: pd.DataFrame) -> Iterator[Finding]:
@@ -142,33 +113,18 @@ def _groups_across_splits(table: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _duplicates(table: pd.DataFrame, signatures: Signatures) -> Iterator[Finding]:
-    sets = _look_alike_sets(table, signatures)
-    set_sizes = np.bincount(sets)
-    has_duplicate = set_sizes[sets] > 1
+    # Only one of each set of identical files is compared, so they always share a set, even when they are blank.
+    _, first_rows, content_of_row = np.unique(table["digest"].factorize()[0], return_index=True, return_inverse=True)
+    sets = look_alikes(signatures[first_rows])[content_of_row]
+    has_duplicate = np.bincount(sets)[sets] > 1
     for _, copies in table[has_duplicate].groupby(sets[has_duplicate], sort=False):
         yield _finding_on_copies(copies)
-
-
-def _look_alike_sets(table: pd.DataFrame, signatures: Signatures) -> NDArray[np.int32]:
-    """Return a set number [N] for each row, which its exact and near duplicates share.
-
-    Only one of each set of identical files is compared, so they always share a number, even when they are blank.
-    """
-    content_of_row, contents = pd.factorize(table["digest"])
-    row_of_content = np.zeros(len(contents), dtype=np.int64)
-    row_of_content[content_of_row] = np.arange(len(table))
-    set_of_content = look_alikes(signatures[row_of_content])
-    return set_of_content[content_of_row]
 
 
 def _finding_on_copies(copies: pd.DataFrame) -> Finding:
     """Describe rows that show the same picture. They spoil a run if they are in different classes or splits."""
     kind = "Exact duplicates" if copies["digest"].nunique() == 1 else "Near duplicates"
-    crossed = []
-    if copies["label"].nunique() > 1:
-        crossed.append("classes")
-    if copies["split"].nunique() > 1:
-        crossed.append("splits")
+    crossed = [name for column, name in (("label", "classes"), ("split", "splits")) if copies[column].nunique() > 1]
     where = f"across {' and '.join(crossed)}" if crossed else "within a class"
 
     descriptions = []

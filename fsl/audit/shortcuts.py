@@ -4,17 +4,22 @@ A classifier can learn that one camera took all the cancers. It then scores well
 """
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from fsl.data.case import Case
 from fsl.data.catalog import Catalog, Rows
 from fsl.data.names import folded
+from fsl.data.patients import patient_ids
 from fsl.data.tables.extra_columns import as_category, named_columns
 from fsl.errors import in_a_line
 from fsl.images.origins import Origin, origin_of
-from fsl.images.sources import FileSource, for_each_image
+from fsl.images.sources import FileSource, ListSource, file_of, for_each_image
 from fsl.metrics.calibration import Floats, Numbers
 from fsl.metrics.subgroups import subgroup_masks
 from fsl.notes import Note
@@ -112,7 +117,7 @@ def _shares_with_typical_values(values: Numbers, labels: Numbers) -> tuple[Float
 
 
 def _sample(catalog: Catalog) -> Rows:
-    shuffled = catalog.table.reset_index(drop=True).sample(frac=1, random_state=0)
+    shuffled = catalog.table.sample(frac=1, random_state=0)
     one_per_patient = shuffled.drop_duplicates(["group", "label"])
     per_class = max(MIN_IMAGES_PER_CLASS, MAX_IMAGES // len(catalog.class_names))
     return np.sort(one_per_patient.groupby("label").head(per_class).index.to_numpy())
@@ -120,9 +125,10 @@ def _sample(catalog: Catalog) -> Rows:
 
 def _file_clues(catalog: Catalog, rows: Rows) -> list[Clue]:
     source = catalog.source
-    if not isinstance(source, FileSource):
+    if not isinstance(source, FileSource | ListSource):
         return []
-    results = for_each_image(lambda image_id: origin_of(source.root / image_id), catalog.column("id", rows))
+    ids = catalog.column("id", rows)
+    results = for_each_image(partial(_origin, source), ids)
     origins = [result if isinstance(result, Origin) else Origin() for result in results]
     shapes = [f"{origin.width / max(origin.height, 1):.2f}" for origin in origins]
     clues = [
@@ -133,21 +139,27 @@ def _file_clues(catalog: Catalog, rows: Rows) -> list[Clue]:
         Clue("the file type", _numbered([origin.file_type for origin in origins]), FILE_ADVICE),
         Clue("the camera or scanner", _numbered([origin.camera for origin in origins]), FILE_ADVICE),
     ]
-    # Without a table, the folders are what gives the labels.
-    if not catalog.cells.empty:
-        folders = map(_folder, *(catalog.column(name, rows) for name in ("id", "label", "patient")))
-        clues.append(Clue("the folder", _numbered(list(folders)), FOLDER_ADVICE))
-    return _without_repeats(clues)
+    # In a folder of images with no table, the folders are what gives the labels.
+    if catalog.header or isinstance(source, ListSource):
+        patients = patient_ids(catalog)
+        folders = [_folder(source, catalog.cases[row], patients[row]) for row in rows]
+        clues.append(Clue("the folder", _numbered(folders), FOLDER_ADVICE))
+    # A clue that divides the images just as another of its name does would only weaken the test.
+    return list({(clue.name, pd.factorize(clue.values)[0].tobytes()): clue for clue in clues}.values())
 
 
-def _folder(image_id: str, label: str, patient: str) -> str:
+def _origin(source: FileSource | ListSource, image_id: str) -> Origin:
+    file = file_of(source, image_id)
+    return Origin(*source.open(image_id).size) if file is None else origin_of(file)
+
+
+def _folder(source: FileSource | ListSource, case: Case, patient: str) -> str:
     """Return the folders above an image, down to the first that is named after its class or its patient."""
-    kept = []
-    for folder in image_id.split("/")[:-1]:
-        if folded(folder) in (folded(label), folded(patient)):
-            break
-        kept.append(folder)
-    return "/".join(kept)
+    path = Path(case.id) if isinstance(source, FileSource) else file_of(source, case.id)
+    if path is None:
+        return ""
+    own_names = (folded(str(case.label)), folded(patient))
+    return "/".join(takewhile(lambda folder: folded(folder) not in own_names, path.parent.parts))
 
 
 def _column_clues(cells: pd.DataFrame) -> list[Clue]:
@@ -164,11 +176,6 @@ def _numbered(texts: Sequence[str]) -> Numbers:
     """Number N values as subgroups are: many numbers are binned, and rare values are pooled."""
     masks = subgroup_masks(texts, groups=np.arange(len(texts)))
     return np.stack(list(masks.values())).argmax(axis=0)
-
-
-def _without_repeats(clues: list[Clue]) -> list[Clue]:
-    """Drop each clue that divides the images just as an earlier one of its name does, as it would weaken the test."""
-    return list({(clue.name, pd.factorize(clue.values)[0].tobytes()): clue for clue in clues}.values())
 
 
 def _note(clue: Clue, separation: Separation, labels: Numbers, class_names: list[str]) -> Note:

@@ -18,7 +18,6 @@ from fsl.models.augment import as_images
 from fsl.models.features import Embedder
 from fsl.models.model import Model
 from fsl.models.seeding import seeded
-from fsl.progress import progress
 
 # A head adapts to all of its supports at once, so they must be about as few as an episode's.
 MAX_SUPPORTS = 100
@@ -33,6 +32,7 @@ class Adapter:
         self._head_name = model.head_spec.name
         self._head = copy_of_head(model.head).to(embedder.device)
         self._embedder = embedder
+        self._catalog = catalog
         self._pixels = DecodedImages(catalog, np.arange(len(catalog)), embedder.resize)
         self._labels = labels.numpy()
         self._groups = groups.numpy()
@@ -53,15 +53,8 @@ class Adapter:
 
     def features(self, backbone: Backbone) -> Tensor:
         """Return what `backbone` gives for every image, [N, D]. No other run would use these, so none is cached."""
-        embedder = replace(self._embedder, backbone=backbone)
-        rows = np.arange(len(self._labels))
-        parts = []
-        with progress("Embedding", len(rows), "images", leave=False) as bar:
-            for start in range(0, len(rows), embedder.batch_size):
-                batch = rows[start : start + embedder.batch_size]
-                parts.append(embedder.of_pixels(self._pixels[batch]))
-                bar.update(len(batch))
-        return torch.cat(parts)
+        rows = np.arange(len(self._catalog))
+        return replace(self._embedder, backbone=backbone).compute(self._catalog, rows, task="Embedding")
 
     def features_tuned_to(self, kept: Tensor) -> Tensor:
         """Return every image's features [N, D], from a backbone that is tuned to those in the mask `kept` [N]."""

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fsl.data.catalog import Catalog
 from fsl.data.names import PLACEHOLDER_IDS, as_number, as_text, folded
+from fsl.data.patients import patient_ids
 from fsl.metrics.calibration import Mask
 from fsl.notes import Note
 
@@ -64,7 +65,7 @@ class FitRecord:
     def of(cls, catalog: Catalog) -> Self:
         """Remember the images and the patients of a loaded catalog."""
         salt = secrets.token_bytes(SALT_BYTES)
-        patients = [spelling for spelling in map(_plain_id, catalog.column("patient")) if spelling]
+        patients = [spelling for spelling in map(_plain_id, patient_ids(catalog)) if spelling]
         image_digests = np.unique(_salted(salt, catalog.column("digest")))
         patient_digests = np.unique(_salted(salt, patients))
         return cls(salt, image_digests, patient_digests)

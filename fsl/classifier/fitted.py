@@ -17,28 +17,25 @@ from fsl.classifier.fit_record import OVERLAP_UNKNOWN, FitRecord
 from fsl.classifier.operating_point import OperatingPoint
 from fsl.classifier.self_training import require_self_trainable
 from fsl.classifier.unlabelled import Unlabelled, embed_unlabelled
-from fsl.data.cases import patient_numbers
 from fsl.data.catalog import Catalog
 from fsl.data.decoded import thumbnail
+from fsl.data.patients import patient_numbers
 from fsl.data.tables.extra_columns import select_columns
 from fsl.data.tables.reading import fold_name
 from fsl.errors import UserError, counted, in_a_line
 from fsl.heads import Head
 from fsl.heads.calling import adapts_backbone, float32_with_gradients
-from fsl.images.levels import UnreadableImage
-from fsl.images.sources import ImageSource, for_each_image
+from fsl.images.sources import ImageSource, read_each
 from fsl.metrics.assessment import Assessment, Decisions, LabelledPredictions
 from fsl.metrics.calibration import Floats, Numbers, groups_needed
 from fsl.metrics.estimates import MIN_PATIENTS_TO_JUDGE
 from fsl.metrics.subgroups import subgroup_masks
-from fsl.models.features import Embedder
 from fsl.models.model import Model
-from fsl.models.new_images import embed_new_images
 from fsl.models.pretraining import overlap_warnings
 from fsl.models.provenance import count_trained_on
 from fsl.notes import Note, announce
 from fsl.percentages import exact_percent
-from fsl.progress import log, progress
+from fsl.progress import log
 from fsl.results.files import versions
 from fsl.tasks.base import Label, Task
 
@@ -208,7 +205,7 @@ class FittedClassifier:
         parts = [self.calibrated.no_answers()]
         faults: dict[str, str] = {}
         digests: list[str] = []
-        for chunk in embed_new_images(_embedder(self.model, device), source, ids, use_cache):
+        for chunk in self.model.embedder(device).stream(source, ids, use_cache):
             faults |= chunk.faults
             digests += chunk.digests
             if chunk.ids:
@@ -330,7 +327,7 @@ def _fit_and_calibrate(
     """Return the head's calibrated fit, and notes on the unlabelled images."""
     labels = torch.from_numpy(targets)
     groups = torch.from_numpy(pd.factorize(catalog.table["group"])[0])
-    embedder = _embedder(model.eval(), device)
+    embedder = model.eval().embedder(device)
     rows = np.arange(len(catalog))
     if adapts_backbone(model.head):
         adapter = Adapter(model, embedder, catalog, labels, groups)
@@ -347,10 +344,6 @@ def _fit_and_calibrate(
             return Calibrated.fit(model.head, features, labels, groups, tuned_features, task=task), []
         notes = [*embedded.notes, *embedded.notes_on_use(features, labels, groups)]
         return Calibrated.fit(model.head, features, labels, groups, pool=embedded.pool, task=task), notes
-
-
-def _embedder(model: Model, device: torch.device) -> Embedder:
-    return Embedder(model.backbone.to(device), model.resize, device, as_maps=model.head.uses_feature_maps)
 
 
 def _data_warnings(model: Model, catalog: Catalog) -> list[Note]:
@@ -378,12 +371,7 @@ def _data_warnings(model: Model, catalog: Catalog) -> list[Note]:
 
 
 def _examples(catalog: Catalog) -> list[Example]:
-    ids = catalog.column("id")
-    examples = []
-    with progress("Keeping examples", len(ids), "images") as bar:
-        for name, jpeg in zip(ids, for_each_image(partial(thumbnail, catalog.source), ids), strict=True):
-            if isinstance(jpeg, UnreadableImage):
-                raise UserError(f"Can't read {name}: {jpeg}. Replace it with a good copy.")
-            examples.append(Example(name, jpeg))
-            bar.update()
-    return examples
+    thumbnails, faults = read_each(partial(thumbnail, catalog.source), catalog.column("id"), "Keeping examples")
+    for name, fault in faults.items():
+        raise UserError(f"Can't read {name}: {fault}. Replace it with a good copy.")
+    return [Example(name, jpeg) for name, jpeg in thumbnails.items()]

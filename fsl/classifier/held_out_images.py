@@ -8,7 +8,7 @@ from typing import Any, Self
 from fsl.classifier.fit_record import OVERLAP_UNKNOWN, FitRecord, Overlap
 from fsl.classifier.fitted import FittedClassifier
 from fsl.data.catalog import Catalog
-from fsl.data.subsets import only_rows
+from fsl.data.patients import patient_ids
 from fsl.errors import UserError, counted, in_a_line
 from fsl.metrics.calibration import Mask, Numbers
 from fsl.notes import Note
@@ -51,11 +51,11 @@ class HeldOutImages:
         is_scored = is_known
         notes = [OVERLAP_UNKNOWN]
         if (record := classifier.fit_record) is not None:
-            overlap = record.overlap(catalog.column("digest"), catalog.column("patient"))
+            overlap = record.overlap(catalog.column("digest"), patient_ids(catalog))
             is_scored = _without_overlap(is_known, overlap, same_source)
             notes = _notes_on_overlap(record, catalog, overlap, same_source)
         notes += _notes_on_labels(classifier, unknown_labels, labels[is_scored])
-        return cls(only_rows(catalog, is_scored), labels[is_scored], overlap, same_source, unknown_labels, notes)
+        return cls(catalog.only(is_scored), labels[is_scored], overlap, same_source, unknown_labels, notes)
 
     @property
     def overlap(self) -> int | None:

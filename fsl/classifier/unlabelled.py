@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -13,18 +13,19 @@ from PIL import Image
 from torch import Tensor
 
 from fsl.classifier.self_training import MIN_UNLABELLED, Pool, are_usable
-from fsl.data.catalog import Catalog, Entry
+from fsl.data.case import Case, Picture
+from fsl.data.catalog import Catalog
 from fsl.data.decoded import decode
 from fsl.data.folders.other_files import notes_on_other_files
 from fsl.data.folders.search import walk
 from fsl.data.names import as_text, folded
+from fsl.data.patients import dicom_patients
 from fsl.errors import UserError, counted
-from fsl.images.decoding import PICTURE_SUFFIXES, is_image
-from fsl.images.formats import dicom
+from fsl.images.decoding import is_image
 from fsl.images.levels import UnreadableImage
 from fsl.images.resize import Resize
-from fsl.images.similarity import MIN_SIMILARITY, SIGNATURE_LENGTH, Signatures, signature
-from fsl.images.sources import FileSource, ImageSource, ListSource, for_each_image
+from fsl.images.similarity import MIN_SIMILARITY, Signatures, signature
+from fsl.images.sources import FileSource, ImageSource, ListSource, for_each_image, read_each
 from fsl.models.features import Embedder
 from fsl.notes import Note
 from fsl.progress import progress
@@ -95,10 +96,17 @@ class Embedded(NamedTuple):
 def embed_unlabelled(unlabelled: Unlabelled, labelled: Catalog, embedder: Embedder) -> Embedded:
     """Embed the images that can be read and are no copies, and link them to the labelled catalog's patients."""
     ids, notes = _within_limit(list(unlabelled.folders))
-    digests, signatures, faults = _read(unlabelled.source, ids, embedder.resize)
+    source = unlabelled.source
+    contents, faults = read_each(
+        lambda image_id: (source.digest(image_id), _signature_of(source, image_id, embedder.resize)),
+        ids,
+        "Reading unlabelled images",
+    )
     if faults:
         message = f"Left out {counted(len(faults), 'unlabelled image')} that can't be read."
-        notes.append(Note("unlabelled_unreadable", message, faults))
+        notes.append(Note("unlabelled_unreadable", message, (as_text(f"{name} ({faults[name]})") for name in faults)))
+    digests = {image_id: digest for image_id, (digest, _) in contents.items()}
+    signatures = np.array([found for _, found in contents.values()], dtype=np.float32)
 
     originals = _originals(digests, signatures, labelled, embedder.resize)
     if originals:
@@ -114,7 +122,8 @@ def embed_unlabelled(unlabelled: Unlabelled, labelled: Catalog, embedder: Embedd
         for image_id, patient in _patients(unlabelled, list(digests), labelled, originals)
         if digests[image_id] in row_by_digest
     ]
-    features = _features(unlabelled.source, {image_id: digests[image_id] for image_id in kept}, embedder)
+    catalog = Catalog.of(source, [Case(image_id, (Picture(image_id, digests[image_id]),), "") for image_id in kept])
+    features = embedder.cached(catalog, np.arange(len(kept))) if kept else torch.empty(0, 0)
     pool = Pool(features, torch.tensor(links, dtype=torch.int64).reshape(-1, 2))
     return Embedded(unlabelled.name, pool, kept, [*unlabelled.notes, *notes])
 
@@ -125,26 +134,6 @@ def _within_limit(ids: list[str]) -> tuple[list[str], list[Note]]:
     chosen = np.random.default_rng(0).choice(len(ids), MAX_UNLABELLED, replace=False)
     message = f"Using a random {MAX_UNLABELLED:,} of the {len(ids):,} unlabelled images, which is the limit."
     return [ids[position] for position in sorted(chosen)], [Note("unlabelled_sampled", message)]
-
-
-def _read(source: ImageSource, ids: list[str], resize: Resize) -> tuple[dict[str, str], Signatures, list[str]]:
-    """Return the digests of the R images that can be read, their signatures [R, 256], and each other one's fault."""
-
-    def read_one(image_id: str) -> tuple[str, Signatures]:
-        return source.digest(image_id), _signature_of(source, image_id, resize)
-
-    digests = {}
-    signatures = []
-    faults = []
-    with progress("Reading unlabelled images", len(ids), "images") as bar:
-        for image_id, result in zip(ids, for_each_image(read_one, ids), strict=True):
-            if isinstance(result, UnreadableImage):
-                faults.append(as_text(f"{image_id} ({result})"))
-            else:
-                digests[image_id] = result[0]
-                signatures.append(result[1])
-            bar.update()
-    return digests, np.array(signatures, dtype=np.float32).reshape(-1, SIGNATURE_LENGTH), faults
 
 
 def _signature_of(source: ImageSource, image_id: str, resize: Resize) -> Signatures:
@@ -183,7 +172,7 @@ def _patients(
     """
     patient_of_row = labelled.table["group"].factorize()[0].tolist()
     patients_by_name = defaultdict(set)
-    dicom_ids = _dicom_patients(labelled.source, labelled.column("id"))
+    dicom_ids = dicom_patients(labelled.source, labelled.column("id"))
     for patient, group, dicom_id in zip(patient_of_row, labelled.column("group"), dicom_ids, strict=True):
         for name in filter(None, (group, dicom_id)):
             patients_by_name[folded(name)].add(patient)
@@ -193,7 +182,7 @@ def _patients(
         copied_by_folder[unlabelled.folders[image_id]] |= {patient_of_row[row] for row in rows}
 
     pairs = []
-    for image_id, dicom_id in zip(ids, _dicom_patients(unlabelled.source, ids), strict=True):
+    for image_id, dicom_id in zip(ids, dicom_patients(unlabelled.source, ids), strict=True):
         folders = unlabelled.folders[image_id]
         patients = set()
         for name in (*folders, dicom_id):
@@ -202,28 +191,3 @@ def _patients(
             patients |= copied_by_folder[folders]
         pairs += [(image_id, patient) for patient in sorted(patients)]
     return pairs
-
-
-def _dicom_patients(source: ImageSource, ids: list[str]) -> list[str]:
-    """Return the patient id that each image's file holds, or "" for one that is no DICOM file."""
-
-    def patient_of(image_id: str) -> str:
-        file: object = None
-        if isinstance(source, FileSource):
-            file = source.root / image_id
-        elif isinstance(source, ListSource):
-            file = source.images[image_id]
-        if not isinstance(file, str | Path) or str(file).lower().endswith(PICTURE_SUFFIXES):
-            return ""
-        return dicom.patient_id(Path(file))
-
-    return [str(patient) for patient in for_each_image(patient_of, ids)]
-
-
-def _features(source: ImageSource, digests: dict[str, str], embedder: Embedder) -> Tensor:
-    """Return the features [U, D] of the images whose digests are given, in the order of their ids."""
-    if not digests:
-        return torch.empty(0, 0)
-    catalog = Catalog.of(source, [Entry(image_id, label="") for image_id in digests])
-    table = catalog.table.assign(digest=catalog.table["id"].map(digests))
-    return embedder.cached(replace(catalog, table=table), np.arange(len(table)))

@@ -9,7 +9,7 @@ import pandas as pd
 from fsl.classifier.fitted import FittedClassifier, Predictions, too_few_to_judge
 from fsl.classifier.held_out_images import HeldOutImages
 from fsl.classifier.verdicts import Verdicts, group_verdicts
-from fsl.data.cases import case_names, patient_numbers
+from fsl.data.patients import patient_numbers, verdict_names
 from fsl.errors import counted
 from fsl.metrics.assessment import Assessment, LabelledPredictions
 from fsl.metrics.calibration import Numbers
@@ -70,7 +70,7 @@ class Validation:
 
         level = None
         if catalog.has_groups:
-            verdicts = group_verdicts(calibrated, images.probabilities, case_names(catalog), coverage)
+            verdicts = group_verdicts(calibrated, images.probabilities, verdict_names(catalog), coverage)
             labels = calibrated.task.group_targets(images.labels, verdicts.group_of_image)
             _, first_images = np.unique(verdicts.group_of_image, return_index=True)
             groups = LabelledPredictions(verdicts.probabilities, labels, images.groups[first_images])

@@ -1,5 +1,6 @@
 """The episode that is being explained, with its images and their features."""
 
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -9,16 +10,13 @@ from torch import Tensor
 from fsl.backbones import Backbone
 from fsl.backbones.module import ModuleBackbone
 from fsl.data.catalog import Rows
-from fsl.data.decoded import DecodedImages, decode
+from fsl.data.decoded import decode
 from fsl.episodes.mislabelling import mislabel
 from fsl.explanations.activation import MAP_SIZE
 from fsl.images.resize import Resize
-from fsl.models.augment import as_images
 from fsl.models.backbones import feature_size
 from fsl.models.features import Embedder
 from fsl.runs.run import Run
-
-IMAGES_AT_ONCE = 8
 
 
 class MeanOfLastMap(ModuleBackbone):
@@ -50,6 +48,7 @@ class EpisodeContext:
         self.catalog = run.data.catalog
         self.backbone = run.model.backbone.eval()
         self.resize = run.model.resize
+        self._embedder = Embedder(self.backbone, self.resize, torch.device("cpu"))
         channels = feature_size(self.backbone, self.resize.size, of_map=True)
         self.has_layers_after_map = channels != feature_size(self.backbone, self.resize.size)
 
@@ -61,31 +60,20 @@ class EpisodeContext:
         self.class_names = [sampler.class_names[number] for number in episode.classes[0]]
         self.support_ids = self.catalog.column("id", episode.support[0])
         self.support_rows = episode.support[0]
-        self.support = self.features(self.support_rows)
+        self.support = self._embedder.cached(self.catalog, self.support_rows)
         self.support_labels = torch.from_numpy(episode.support_labels[0])
         self.true_support_labels = torch.from_numpy(clean.support_labels[0])
         self.query_rows = episode.query[0]
         self.query_labels = episode.query_labels[0]
 
-    def features(self, rows: Rows) -> Tensor:
-        """Return the features [R, D] of any R rows of the catalog."""
-        embedder = Embedder(self.backbone, self.resize, torch.device("cpu"))
-        return embedder.cached(self.catalog, rows)
-
     def channel_features(self, rows: Rows) -> Tensor:
         """Return features [R, D] for activation maps, which need one for each of the last map's channels."""
-        if not self.has_layers_after_map:
-            return self.features(rows)
-        embedder = Embedder(MeanOfLastMap(self.backbone).eval(), self.resize, torch.device("cpu"))
-        return embedder.cached(self.catalog, rows)
+        backbone = MeanOfLastMap(self.backbone).eval() if self.has_layers_after_map else self.backbone
+        return replace(self._embedder, backbone=backbone).cached(self.catalog, rows)
 
-    @torch.no_grad()
     def feature_maps(self, rows: Rows) -> Tensor:
         """Return the backbone's last feature maps [R, D, h, w] of any R rows of the catalog."""
-        images = DecodedImages(self.catalog, rows, self.resize)
-        pixels = torch.from_numpy(images[rows])
-        maps = [self.backbone.feature_map(as_images(batch)).float() for batch in pixels.split(IMAGES_AT_ONCE)]
-        return torch.cat(maps)
+        return replace(self._embedder, as_maps=True).compute(self.catalog, rows)
 
     def picture(self, image_id: str) -> NDArray[Any]:
         """Return an image's pixels [S, S, 3] for showing, at the size S of an activation map."""

@@ -66,8 +66,9 @@ class Explainer:
         if maps is not None and self.masks_root is not None:
             all_episodes = self.run.data.test_sampler.draw(range(settings.protocol.episodes))
             pointing = play_pointing_game(self.episode, all_episodes, self.heads, self.masks_root)
-            report.verdict.append(pointing.verdict())
-            report.parts.append(pointing.table())
+            rates = ", ".join(f"{name} {rate}%" for name, rate in pointing.rows)
+            report.verdict.append(f"A map's peak is inside the lesion this often: {rates}.")
+            report.parts.append(pointing)
 
         report.verdict.append(influence.VERDICT)
         report.parts += [supports.table(), *pictures, supports.tsne_picture()]

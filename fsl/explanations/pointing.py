@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,26 +21,9 @@ from fsl.reports.exports import Table
 BASELINE = "Always the centre"
 
 
-class Pointing(NamedTuple):
-    """Each method's hit rate, over the queries of `episodes` episodes, which are `images` images with a lesion."""
-
-    hit_rates: dict[str, float]
-    episodes: int
-    images: int
-
-    def table(self) -> Table:
-        rows = [[name, percent(rate)] for name, rate in self.hit_rates.items()]
-        caption = f"Over the queries of {self.episodes} episodes, which are {self.images} images with a lesion."
-        return Table("Peaks inside the lesion", ["Method", "%"], rows, caption)
-
-    def verdict(self) -> str:
-        rates = ", ".join(f"{name} {percent(rate)}%" for name, rate in self.hit_rates.items())
-        return f"A map's peak is inside the lesion this often: {rates}."
-
-
 def play_pointing_game(
     context: EpisodeContext, episodes: Episodes, heads: Mapping[str, SubspaceHead | None], root: Path
-) -> Pointing:
+) -> Table:
     """Measure how often each head's activation map peaks inside the lesion, on the BUSI images under `root`.
 
     1. In each episode, fit each head on the supports, and draw the map of every query that has a lesion.
@@ -69,8 +51,11 @@ def play_pointing_game(
             hits[BASELINE].append(centre_is_inside[queries])
             bar.update()
 
-    hit_rates = {name: float(torch.cat(by_episode).float().mean()) for name, by_episode in hits.items()}
-    return Pointing(hit_rates, len(episodes.indices), int(has_lesion.sum()))
+    rates = [[name, percent(float(torch.cat(by_episode).float().mean()))] for name, by_episode in hits.items()]
+    caption = (
+        f"Over the queries of {len(episodes.indices)} episodes, which are {has_lesion.sum()} images with a lesion."
+    )
+    return Table("Peaks inside the lesion", ["Method", "%"], rates, caption)
 
 
 def lesion_masks(root: Path, image_ids: Iterable[str]) -> Tensor:

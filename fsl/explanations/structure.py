@@ -1,6 +1,6 @@
 """How sparse the factors of the supports are, and how alike DNMF's and SCNMFS's are (Fan, Cai and Niranjan, 2024)."""
 
-from collections.abc import Mapping
+from collections import defaultdict
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,7 @@ from fsl.reports.document import Picture
 from fsl.reports.figures import lines
 
 RANKS = (2, 5, 10, 20, 30, 50, 70)
-
-# One of the two factors, by its rank and then by the name of the head that found it.
-Factors = Mapping[int, Mapping[str, Tensor]]
+PAIR = "DNMF with SCNMFS"
 
 
 def sparsity(vectors: Tensor) -> float:
@@ -50,55 +48,25 @@ def canonical_correlation(first: Tensor, second: Tensor) -> float:
 
 def pictures(support: Tensor, labels: Tensor, solver: str) -> list[Picture]:
     """Plot the sparsity and the canonical correlation against the rank, for support [N, D] with labels [N]."""
-    bases, codes = _factorise(support, labels, solver)
-    sparsities = {"Basis": _sparsity_table(bases), "Codes": _sparsity_table(codes)}
-    correlations = {
-        "Basis": _correlation_table(bases, components_are_rows=True),
-        "Codes": _correlation_table(codes, components_are_rows=False),
-    }
-    return [
-        Picture(
-            "Sparsity",
-            lines(sparsities, "Rank", "Hoyer sparsity"),
-            f"Of the factors of these supports, by the {solver} solvers.",
-        ),
-        Picture(
-            "Canonical correlation",
-            lines(correlations, "Rank", "Mean correlation"),
-            "It nears 1 by construction as the rank nears the number of supports.",
-        ),
-    ]
-
-
-def _factorise(support: Tensor, labels: Tensor, solver: str) -> tuple[Factors, Factors]:
-    """Return each head's basis [K, D] and codes [N, K], at every rank K that the features allow."""
+    sparsities: dict[str, pd.DataFrame] = defaultdict(pd.DataFrame)
+    correlations: dict[str, pd.DataFrame] = defaultdict(pd.DataFrame)
     n_classes = int(labels.max()) + 1
-    ranks = [rank for rank in RANKS if rank <= support.shape[1]]
-    bases: dict[int, dict[str, Tensor]] = {rank: {} for rank in ranks}
-    codes: dict[int, dict[str, Tensor]] = {rank: {} for rank in ranks}
-    for rank in ranks:
-        heads = {"DNMF": DNMF(rank, solver), "NMF": NMF(rank, solver), "SCNMFS": SCNMFS(rank, solver)}
-        for name, head in heads.items():
-            state = head.fit(support[None], labels[None], n_classes)
-            bases[rank][name] = state["basis"][0]
-            codes[rank][name] = state["codes"][0]
-    return bases, codes
+    for rank in (rank for rank in RANKS if rank <= support.shape[1]):
+        bases = {}  # Each is [K, D].
+        codes = {}  # Each is [N, K].
+        for head in (DNMF, NMF, SCNMFS):
+            name = head.__name__
+            state = head(rank, solver).fit(support[None], labels[None], n_classes)
+            bases[name] = state["basis"][0]
+            codes[name] = state["codes"][0]
+            sparsities["Basis"].loc[rank, name] = sparsity(bases[name])
+            sparsities["Codes"].loc[rank, name] = sparsity(codes[name])
+        correlations["Basis"].loc[rank, PAIR] = canonical_correlation(bases["DNMF"].T, bases["SCNMFS"].T)
+        correlations["Codes"].loc[rank, PAIR] = canonical_correlation(codes["DNMF"], codes["SCNMFS"])
 
-
-def _sparsity_table(factors: Factors) -> pd.DataFrame:
-    """Return a table with a row for each rank and a column for each head."""
-    rows = {}
-    for rank, by_head in factors.items():
-        rows[rank] = {name: sparsity(factor) for name, factor in by_head.items()}
-    return pd.DataFrame.from_dict(rows, orient="index")
-
-
-def _correlation_table(factors: Factors, components_are_rows: bool) -> pd.DataFrame:
-    """Return a table with a row for each rank, of how well DNMF's components correlate with SCNMFS's."""
-    correlations = {}
-    for rank, by_head in factors.items():
-        if components_are_rows:
-            correlations[rank] = canonical_correlation(by_head["DNMF"].T, by_head["SCNMFS"].T)
-        else:
-            correlations[rank] = canonical_correlation(by_head["DNMF"], by_head["SCNMFS"])
-    return pd.Series(correlations).to_frame("DNMF with SCNMFS")
+    of_sparsity = f"Of the factors of these supports, by the {solver} solvers."
+    of_correlation = "It nears 1 by construction as the rank nears the number of supports."
+    return [
+        Picture("Sparsity", lines(sparsities, "Rank", "Hoyer sparsity"), of_sparsity),
+        Picture("Canonical correlation", lines(correlations, "Rank", "Mean correlation"), of_correlation),
+    ]

@@ -1,6 +1,6 @@
 """The report on one run, or on several that met the same episodes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -36,7 +36,7 @@ def comparison_report(methods: Sequence[Method], command: str) -> Report:
         title=_title(methods),
         subtitle=_subtitle(runs),
         verdict=verdict(methods, pairs),
-        notes=[*recipe_notes(methods), *notes_of(runs), *more_episodes_note(runs)],
+        notes=notes_on(methods),
         parts=[*_tables(methods, pairs), *_pictures(methods, pairs)],
         commands=[*(run.results["command"] for run in runs), command],
         methods=methods_paragraph(methods),
@@ -122,7 +122,13 @@ def difference_rows(methods: Sequence[Method], pairs: Sequence[Difference]) -> l
     ]
 
 
-def recipe_notes(methods: Iterable[Method]) -> list[str]:
+def notes_on(methods: Sequence[Method]) -> list[str]:
+    """Return what a reader should know of how the methods were trained and run."""
+    runs = [run for method in methods for run in method.runs]
+    return [*_recipe_notes(methods), *notes_of(runs), *_more_episodes_note(runs)]
+
+
+def _recipe_notes(methods: Sequence[Method]) -> list[str]:
     """Return a sentence for each recipe, that says which methods it trained."""
     names_by_recipe: dict[str, dict[str, None]] = {}
     for method in methods:
@@ -150,7 +156,7 @@ def notes_of(runs: Sequence[FinishedRun]) -> list[str]:
     return [f"{', '.join(data_sets)}: {message}" for message, data_sets in data_sets_by_message.items()]
 
 
-def more_episodes_note(runs: Sequence[FinishedRun]) -> list[str]:
+def _more_episodes_note(runs: Sequence[FinishedRun]) -> list[str]:
     """Return one note on all the runs whose `ci95_groups` more episodes would narrow, if there are any."""
     improvable = [run.results for run in runs if run.results.get("more_episodes")]
     if not improvable:

@@ -25,8 +25,11 @@ DARK_CELL = 60
 ROC_BARS_AT = (0.1, 0.3, 0.5)
 ROC_BARS_STEP = 0.015
 LONGEST_LABEL = 44
-THIN_BAR: dict[str, Any] = {"fmt": "none", "linewidth": 1, "capsize": 2}
-THICK_BAR: dict[str, Any] = {"fmt": "none", "linewidth": 5, "alpha": 0.35}
+# A thin bar is an interval over groups, and a thick one over episodes.
+BARS: list[dict[str, Any]] = [
+    {"fmt": "none", "linewidth": 1, "capsize": 2},
+    {"fmt": "none", "linewidth": 5, "alpha": 0.35},
+]
 
 
 @styled
@@ -66,7 +69,7 @@ def roc_curves(methods: Sequence[Method]) -> Figure:
         half_widths = [sensitivity_interval([run.scores for run in method.runs], rate) for rate in rates]
         heights = np.interp(rates, false_positive_rates, curve)
         errors = np.array(half_widths, dtype=float)  # None becomes NaN, which draws no bar.
-        axes.errorbar(rates, heights, yerr=errors, fmt="none", color=colour(number), linewidth=1, capsize=2)
+        axes.errorbar(rates, heights, yerr=errors, color=colour(number), **BARS[0])
         handles.append(handle)
     axes.set(xlabel="1 − specificity", ylabel="Sensitivity", xlim=(0, 1), ylim=(0, 1.01), aspect="equal")
     legend_below(figure, handles, [_marked_name(method, 50) for method in methods])
@@ -113,16 +116,10 @@ def learning_curves(histories: Mapping[str, Sequence[pd.DataFrame]]) -> Figure:
 
 
 @styled
-def lines(
-    series: Mapping[str, pd.DataFrame],
-    x_label: str,
-    y_label: str,
-    over_groups: Mapping[str, pd.DataFrame] | None = None,
-    over_episodes: Mapping[str, pd.DataFrame] | None = None,
-) -> Figure:
+def lines(series: Mapping[str, pd.DataFrame], x_label: str, y_label: str, *bars: Mapping[str, pd.DataFrame]) -> Figure:
     """Draw a panel for each titled table, with a line for each of its columns against its index.
 
-    `over_groups` and `over_episodes` are laid out as `series` is, and hold the half-widths of thin and thick bars.
+    Any `bars` are laid out as `series` is, and hold the half-widths of the thin bars and then of the thick ones.
     """
     figure, all_axes = panels(len(series))
     numbers: dict[str, int] = {}  # A column keeps its style from panel to panel.
@@ -132,16 +129,15 @@ def lines(
             name = str(column)
             number = numbers.setdefault(name, len(numbers))
             (handles[name],) = axes.plot(table.index, values, **line_style(number))
-            for half_widths, bar in ((over_groups, THIN_BAR), (over_episodes, THICK_BAR)):
-                if half_widths is not None:
-                    axes.errorbar(table.index, values, yerr=half_widths[title][name], color=colour(number), **bar)
+            for half_widths, bar in zip(bars, BARS, strict=False):
+                axes.errorbar(table.index, values, yerr=half_widths[title][name], color=colour(number), **bar)
         axes.set(title=shortened(title, 36), xlabel=x_label, ylabel=y_label)
     legend_below(figure, list(handles.values()), list(handles))
     return figure
 
 
 @styled
-def dots(means: pd.DataFrame, over_groups: pd.DataFrame, over_episodes: pd.DataFrame | None = None) -> Figure:
+def dots(means: pd.DataFrame, *bars: pd.DataFrame) -> Figure:
     """Draw a dot for each accuracy in `means`, in percent, with a thin and a thick bar of the given half-widths.
 
     Each row of the tables is a band of the figure, in which the columns lie one under another.
@@ -157,9 +153,8 @@ def dots(means: pd.DataFrame, over_groups: pd.DataFrame, over_episodes: pd.DataF
         place_in_band = (number + 0.5) / n_columns - 0.5
         heights = rows + 0.7 * place_in_band
         handles += axes.plot(means[column], heights, **style)
-        for half_widths, bar in ((over_groups, THIN_BAR), (over_episodes, THICK_BAR)):
-            if half_widths is not None:
-                axes.errorbar(means[column], heights, xerr=half_widths[column], color=colour(number), **bar)
+        for half_widths, bar in zip(bars, BARS, strict=False):
+            axes.errorbar(means[column], heights, xerr=half_widths[column], color=colour(number), **bar)
     for row in rows[::2]:
         axes.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
     axes.set_yticks(rows, [shortened(name, LONGEST_LABEL) for name in means.index])
@@ -169,7 +164,7 @@ def dots(means: pd.DataFrame, over_groups: pd.DataFrame, over_episodes: pd.DataF
 
 
 @styled
-def dot_panels(means: pd.DataFrame, over_groups: pd.DataFrame, over_episodes: pd.DataFrame) -> Figure:
+def dot_panels(means: pd.DataFrame, *bars: pd.DataFrame) -> Figure:
     """Draw what `dots` does, for more columns than colours can tell apart: a panel for each row names its columns."""
     n_rows, n_columns = means.shape
     figure, all_axes = panels(n_rows, across=2, width=5, height=0.8 + 0.19 * n_columns)
@@ -177,7 +172,7 @@ def dot_panels(means: pd.DataFrame, over_groups: pd.DataFrame, over_episodes: pd
         values = means.T[row].dropna()
         heights = np.arange(len(values))
         axes.plot(values, heights, "o", color=colour(0), markersize=4)
-        for half_widths, bar in ((over_groups, THIN_BAR), (over_episodes, THICK_BAR)):
+        for half_widths, bar in zip(bars, BARS, strict=False):
             axes.errorbar(values, heights, xerr=half_widths.T[row][values.index], color=colour(0), **bar)
         axes.set_yticks(heights, [shortened(name, LONGEST_LABEL) for name in values.index])
         axes.set(title=shortened(row, LONGEST_LABEL), xlabel="Accuracy, %", ylim=(len(values) - 0.5, -0.5))

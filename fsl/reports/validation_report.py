@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fsl.classifier.suspects import Suspect, worst_first
 from fsl.classifier.validation import Validation
-from fsl.data.cases import case_names
+from fsl.data.patients import verdict_names
 from fsl.errors import counted
 from fsl.notes import Note
 from fsl.percentages import exact_percent
@@ -59,7 +59,7 @@ def write_scored_images(path: Path, validation: Validation) -> None:
     table = image_table(validation.classifier, validation.predictions, validation.coverage, EVERY_DIGIT)
     table.insert(1, "true_label", [class_names[label] for label in validation.held_out.labels])
     if validation.group_level is not None:
-        table["group"] = case_names(validation.held_out.catalog)
+        table["group"] = verdict_names(validation.held_out.catalog)
     write_table(path, table.drop(columns="problem"))
 
 

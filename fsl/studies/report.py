@@ -12,15 +12,13 @@ from fsl.reports.comparison import (
     INTERVALS,
     difference_rows,
     leaders,
-    more_episodes_note,
-    notes_of,
+    notes_on,
     over_episodes,
     over_groups,
     ranked,
-    recipe_notes,
     verdict,
 )
-from fsl.reports.document import Picture, Report
+from fsl.reports.document import Part, Picture, Report
 from fsl.reports.exports import Table
 from fsl.reports.methods import FinishedRun, Method, meet_same_episodes
 from fsl.reports.paragraph import methods_paragraph
@@ -40,71 +38,55 @@ Outcomes = Mapping[Place, list[FinishedRun] | str]
 
 def study_report(study: Study, outcomes: Outcomes, command: str) -> Report:
     """Build the report on a study from the outcome of every cell. `command` is the one that ran the study."""
-    methods = {}
-    for (row, column), outcome in outcomes.items():
-        if isinstance(outcome, list):
-            methods[row, column] = Method(column, outcome)
+    methods = {place: Method(place[1], runs) for place, runs in outcomes.items() if isinstance(runs, list)}
     half_widths = {place: over_groups(method) for place, method in methods.items()}
-    methods_by_row = _methods_by_row(study, methods)
-    sentences, pair_rows, in_bold = _compare_rows(methods_by_row)
-
-    runs = [run for method in methods.values() for run in method.runs]
-    run_commands = dict.fromkeys(run.results["command"] for run in runs)
-    report = Report(
-        title=study.title,
-        subtitle=study.description,
-        verdict=[*sentences, _count_outcomes(outcomes)],
-        notes=[*recipe_notes(methods.values()), *notes_of(runs), *more_episodes_note(runs)],
-        commands=[command, *run_commands],
-        methods=methods_paragraph(list(methods.values())),
+    sentences, pair_rows, in_bold = _compare_rows(study, methods)
+    left = list(outcomes.values())
+    sentences.append(
+        f"{len(methods)} of {counted(len(outcomes), 'cell')} ran; "
+        f"{left.count(NOT_RUN)} had no data, and {left.count(FAILED)} failed."
     )
 
     accuracy = _accuracy_table(study, outcomes, methods, half_widths, in_bold)
-    if _is_wide(study):
-        report.parts.append(_transposed(accuracy, "Accuracy by method"))
-    report.parts.append(accuracy)
+    parts: list[Part] = [_transposed(accuracy, "Accuracy by method"), accuracy] if _is_wide(study) else [accuracy]
     if study.published:
-        report.parts.append(_published_table(study))
-    if any(len(method.runs) > 1 for method in methods.values()):
-        report.parts.append(_seeds_table(methods))
+        parts.append(_published_table(study))
+    footnotes = [marks.key(methods.values()), marks.SEED_SD]
+    if seed_rows := [[*place, *_seed_cells(method)] for place, method in methods.items() if len(method.runs) > 1]:
+        columns = ["", "Method", "Accuracy of each", "Seed sd", "Saw"]
+        parts.append(Table("Training seeds", columns, seed_rows, "The accuracy table pools these.", (), footnotes))
     if pair_rows:
         caption = f"Corrected within each row. {INTERVALS}"
-        footnotes = [marks.key(methods.values()), marks.SEED_SD]
-        columns = ["", *DIFFERENCE_COLUMNS]
-        report.parts.append(Table("Paired differences", columns, pair_rows, caption, footnotes=footnotes))
+        parts.append(Table("Paired differences", ["", *DIFFERENCE_COLUMNS], pair_rows, caption, (), footnotes))
     if methods:
-        report.parts.append(_accuracy_picture(study, list(methods_by_row), methods, half_widths))
-    return report
+        parts.append(_accuracy_picture(study, methods, half_widths))
+
+    ran = list(methods.values())
+    commands = [command, *dict.fromkeys(run.results["command"] for method in ran for run in method.runs)]
+    return Report(study.title, study.description, sentences, notes_on(ran), parts, commands, methods_paragraph(ran))
 
 
 def _is_wide(study: Study) -> bool:
     return len(study.columns) > max(MAX_COLUMNS_ACROSS, len(study.rows))
 
 
-def _methods_by_row(study: Study, methods: Mapping[Place, Method]) -> dict[str, list[Method]]:
-    """Return the methods of each row in which any cell ran, in the study's order."""
-    by_row: dict[str, list[Method]] = {}
-    for row in study.rows:
-        for column in study.columns:
-            if (row.label, column.label) in methods:
-                by_row.setdefault(row.label, []).append(methods[row.label, column.label])
-    return by_row
-
-
-def _compare_rows(methods_by_row: Mapping[str, list[Method]]) -> tuple[list[str], list[list[str]], set[Place]]:
+def _compare_rows(study: Study, cells: Mapping[Place, Method]) -> tuple[list[str], list[list[str]], set[Place]]:
     """Compare the methods within each row. Return the verdict, the table of pairs, and the cells to bold."""
     in_bold = set()
     sentences = []
     pair_rows = []
     without_interval = []
     unpaired = []
-    for row, methods in methods_by_row.items():
+    for row in (line.label for line in study.rows):
+        methods = [cells[row, column.label] for column in study.columns if (row, column.label) in cells]
+        if not methods:
+            continue
         runs = [run for method in methods for run in method.runs]
         if not all(meet_same_episodes(runs[0], run) for run in runs):
             unpaired.append(row)
             continue
         best_first, pairs = ranked(methods)
-        pair_rows += [[row, *cells] for cells in difference_rows(methods, pairs)]
+        pair_rows += [[row, *pair] for pair in difference_rows(methods, pairs)]
         in_bold |= {(row, column) for column in leaders(best_first, pairs)}
         if pairs and pairs[0].p is None:
             without_interval.append(row)
@@ -119,15 +101,6 @@ def _compare_rows(methods_by_row: Mapping[str, list[Method]]) -> tuple[list[str]
     if unpaired:
         sentences.append(f"These rows are not compared, as their cells met different episodes: {in_a_line(unpaired)}.")
     return sentences, pair_rows, in_bold
-
-
-def _count_outcomes(outcomes: Outcomes) -> str:
-    all_outcomes = list(outcomes.values())
-    ran = sum(isinstance(outcome, list) for outcome in all_outcomes)
-    return (
-        f"{ran} of {counted(len(outcomes), 'cell')} ran; "
-        f"{all_outcomes.count(NOT_RUN)} had no data, and {all_outcomes.count(FAILED)} failed."
-    )
 
 
 def _accuracy_table(
@@ -181,33 +154,22 @@ def _transposed(table: Table, title: str) -> Table:
 
 
 def _published_table(study: Study) -> Table:
-    columns = []
-    for quoted in study.published.values():
-        columns += [column for column in quoted if column not in columns]
-    rows = []
-    for label, quoted in study.published.items():
-        cells = [str(quoted.get(column, "")) for column in columns]
-        rows.append([str(label), *cells])
+    columns = dict.fromkeys(column for quoted in study.published.values() for column in quoted)
+    rows = [[str(label), *(str(quoted.get(name, "")) for name in columns)] for label, quoted in study.published.items()]
     caption = "Quoted from the paper, not measured here."
     footnotes = ["Quoted figures. For what these methods saw, see their papers."]
     return Table("As published", ["", *map(str, columns)], rows, caption, footnotes=footnotes)
 
 
-def _seeds_table(methods: Mapping[Place, Method]) -> Table:
-    rows = []
-    for (row, column), method in methods.items():
-        if len(method.runs) > 1:
-            accuracies = ", ".join(percent(accuracy) for accuracy in method.accuracies)
-            rows.append([row, column, accuracies, percent(method.seed_deviation), marks.marks(method)])
-    columns = ["", "Method", "Accuracy of each", "Seed sd", "Saw"]
-    footnotes = [marks.key(methods.values()), marks.SEED_SD]
-    return Table("Training seeds", columns, rows, "The accuracy table pools these.", footnotes=footnotes)
+def _seed_cells(method: Method) -> list[str]:
+    return [", ".join(map(percent, method.accuracies)), percent(method.seed_deviation), marks.marks(method)]
 
 
 def _accuracy_picture(
-    study: Study, rows: list[str], methods: Mapping[Place, Method], half_widths: Mapping[Place, float | None]
+    study: Study, methods: Mapping[Place, Method], half_widths: Mapping[Place, float | None]
 ) -> Picture:
     """Plot the rows that ran: as lines against the study's `x` if it has one, and otherwise as dots."""
+    rows = [row.label for row in study.rows if any(label == row.label for label, _ in methods)]
     labels = _marked_labels(study, methods)
 
     def in_percent(shares: Mapping[Place, float | None]) -> pd.DataFrame:
