@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -29,8 +28,6 @@ from fsl.storage.migrations import damaged, format_stamp
 from fsl.storage.ownership import CLASSIFIER_FILE, SUMMARY, has_summary, written_together
 
 REMEDY = "Give a folder that medfsl fit wrote."
-# The parts that a classifier may lack, by their keys.
-OPTIONAL_PARTS: dict[str, Any] = {"facts": Facts, "operating_point": OperatingPoint, "seen": FitRecord}
 
 
 def require_storable(head: Spec, backbone: Spec) -> None:
@@ -52,7 +49,7 @@ def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
         **format_stamp("classifier"),
         "state_dict": model.weights(),
         "classes": classifier.classes,
-        "calibrated": vars(classifier.calibrated),
+        "calibrated": classifier.calibrated.to_stored(),
         "has_groups": classifier.has_groups,
         "warnings": [str(note) for note in classifier.warnings],
         "warning_kinds": [note.kind for note in classifier.warnings],
@@ -61,8 +58,8 @@ def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
         ],
         "record": classifier.record,
     }
-    for key in OPTIONAL_PARTS:
-        part = getattr(classifier, key)
+    optional = {"facts": classifier.facts, "operating_point": classifier.operating_point, "seen": classifier.fit_record}
+    for key, part in optional.items():
         stored[key] = None if part is None else part.to_stored()
     if (folder / SUMMARY).is_file():
         stored["summary_digest"] = digest_file(folder / SUMMARY)
@@ -115,16 +112,16 @@ def _rebuild(stored: Stored) -> FittedClassifier:
     model = Model(stored_spec(stored, "head"), stored_spec(stored, "backbone"), stored["image_size"])
     model.load_state_dict(stored["state_dict"])
     model.scaling = stored["scaling"]
-    parts = {key: kind.from_stored(stored[key]) for key, kind in OPTIONAL_PARTS.items() if stored[key]}
+    warnings = zip(stored["warning_kinds"], stored["warnings"], strict=True)
     return FittedClassifier(
         model=model.eval(),
         classes=stored["classes"],
-        calibrated=Calibrated(**stored["calibrated"]),
+        calibrated=Calibrated.from_stored(stored["calibrated"]),
         has_groups=stored["has_groups"],
-        warnings=[
-            Note(kind, message) for kind, message in zip(stored["warning_kinds"], stored["warnings"], strict=True)
-        ],
+        warnings=[Note(kind, message) for kind, message in warnings],
         examples=[Example(name, jpeg.numpy().tobytes()) for name, jpeg in stored["examples"]],
         record=stored["record"],
-        **parts,
+        facts=stored["facts"] and Facts.from_stored(stored["facts"]),
+        operating_point=stored["operating_point"] and OperatingPoint.from_stored(stored["operating_point"]),
+        fit_record=stored["seen"] and FitRecord.from_stored(stored["seen"]),
     )

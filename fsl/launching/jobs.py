@@ -7,6 +7,7 @@ from fsl.config.arguments import as_arguments
 from fsl.config.keys import Keys
 from fsl.storage.atomic import write_text
 from fsl.storage.cache import digest_json
+from fsl.storage.file_names import RESULTS
 
 LAUNCHER_FOLDER = "launcher"
 
@@ -62,8 +63,6 @@ class Submission:
 
     @property
     def succeeded(self) -> bool:
-        from fsl.results.files import RESULTS  # It imports torch, for which a mistaken key shouldn't wait.
-
         return self.status == "0" and (self.job.folder / RESULTS).exists()
 
     @property

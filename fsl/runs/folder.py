@@ -5,30 +5,24 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from fsl.config.settings import Settings
 from fsl.errors import UserError
-from fsl.models.checkpoint import MODEL_FILE, Checkpoint, read_checkpoint
-from fsl.results.files import RESULTS, Results, read_results
-from fsl.storage.file_names import HISTORY, LAST_CHECKPOINT
-from fsl.storage.migrations import FromNewerRelease
+from fsl.models.checkpoint import Checkpoint, read_checkpoint
+from fsl.results.files import Results, read_results
+from fsl.storage.file_names import HISTORY, LAST_CHECKPOINT, MODEL_FILE, RESULTS
+from fsl.storage.migrations import FromNewerRelease, Stored
 from fsl.storage.output_folder import REMEDY, OutputFolder
 
 ID_LENGTH = 8
 REMEDY_AFTER_TRAINING = f"Move that, and run the command again: the training is kept in {LAST_CHECKPOINT}."
 
 
-def default_name(settings: Settings) -> str:
-    """Return the name of a run's folder when there is no `out=`, up to the start of its id."""
+def path_of_run(settings: Settings, run_id: str) -> Path:
     protocol = settings.protocol
     supports = f"{protocol.support_size}supports" if protocol.support_size else f"{protocol.shot}shot"
-    name = f"{settings.data.name}-{settings.model.name}-{protocol.way}way-{supports}-"
-    return re.sub(r"[^\w.-]", "_", name)
-
-
-def path_of_run(settings: Settings, run_id: str) -> Path:
-    return settings.out or settings.runs_folder / (default_name(settings) + run_id[:ID_LENGTH])
+    name = f"{settings.data.name}-{settings.model.name}-{protocol.way}way-{supports}-{run_id[:ID_LENGTH]}"
+    return settings.out or settings.runs_folder / re.sub(r"[^\w.-]", "_", name)
 
 
 class RunFolder:
@@ -58,16 +52,11 @@ class RunFolder:
             return None
         return checkpoint if "run_id" in checkpoint.content else None
 
-    def stored_identity(self) -> dict[str, Any]:
-        """Return the `run_id`, `command_id` and `config` of the run that could be read back or resumed here.
-
-        It is empty if there is no such run.
-        """
-        if self.results is not None:
-            return self.results
-        if self.last_checkpoint is not None:
+    def stored_run(self) -> Stored | None:
+        """Return the `results.json` or `last.ckpt` of the run that could be read back or resumed here."""
+        if self.results is None and self.last_checkpoint is not None:
             return self.last_checkpoint.content
-        return {}
+        return self.results
 
     def finished_results(self, run_id: str) -> Results | None:
         """Return this very run's results, if the folder has them. Another run's are an error, without `overwrite`."""

@@ -26,9 +26,9 @@ def open_run(command: str, request: Request, settings: Settings, catalogs: Catal
         require_trained_head(request, settings)
     catalogs = dict(catalogs or {})
     folder = RunFolder(settings.out, settings.overwrite) if settings.out else None
-    stored = folder.stored_identity() if folder else None
+    stored = folder.stored_run() if folder else None
 
-    if folder and stored and stored["command_id"] in (None, identify_command(request)):
+    if stored and stored["command_id"] in (None, identify_command(request)):
         with suppress(UserError):  # If today's settings can't be used either, they will say why.
             started = _settings_at_start(stored, request, settings)
             run = Run(command, request, started, catalogs.get(repr(started.data)), folder)

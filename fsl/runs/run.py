@@ -23,7 +23,7 @@ from fsl.config.request import Request
 from fsl.config.settings import DATA_PATHS, Settings, Training
 from fsl.data.catalog import READERS, Catalog
 from fsl.errors import UserError
-from fsl.models.checkpoint import MODEL_FILE, Checkpoint, Provenance, Stored, write_checkpoint
+from fsl.models.checkpoint import Checkpoint, Provenance, Stored, write_checkpoint
 from fsl.models.hardware import reuse_freed_memory
 from fsl.models.pretraining import overlap_warnings
 from fsl.models.provenance import record_training
@@ -32,11 +32,11 @@ from fsl.notes import Note, announce
 from fsl.progress import log
 from fsl.registry import Spec
 from fsl.results.adaptation import AdaptationCheck
-from fsl.results.files import EPISODES, RESULTS, SCORES, Results, write_results
+from fsl.results.files import Results, write_results
 from fsl.results.recipes import recipe_of
 from fsl.runs.bscd import bscd_warnings
 from fsl.runs.cautions import leak_warnings, model_warnings
-from fsl.runs.folder import HISTORY, LAST_CHECKPOINT, RunFolder, path_of_run
+from fsl.runs.folder import RunFolder, path_of_run
 from fsl.runs.identity import identify_command, identify_objects, identify_run, is_same_config
 from fsl.runs.saw import run_saw, weights_saw
 from fsl.runs.tracking import Tracker, require_wandb
@@ -44,6 +44,7 @@ from fsl.stopping import exit_on_sigterm
 from fsl.storage.atomic import require_writable, write_text
 from fsl.storage.cache import digest_file
 from fsl.storage.claiming import claimed
+from fsl.storage.file_names import EPISODES, HISTORY, LAST_CHECKPOINT, MODEL_FILE, RESULTS, SCORES
 from fsl.storage.migrations import could_have_written
 from fsl.training.adaptation_check import check_adaptation, notes_on
 from fsl.training.callbacks import BestOnValidation, EpisodeProgress
@@ -124,7 +125,7 @@ class Run:
         config = self.settings.to_config()
         if stored["command_id"]:
             is_same = stored["run_id"] == self.run_id
-        elif "config" in stored:
+        elif "data" in stored:
             has_same_data = stored["data"]["fingerprint"] == self._fingerprint
             is_same = has_same_data and is_same_config(stored["config"], config, self.trains)
         else:
@@ -224,7 +225,7 @@ class Run:
 
     def _fit(self, resume_from: Checkpoint | None) -> None:
         if resume_from:
-            if resume_from.config is None:
+            if resume_from.content["command_id"] is None:
                 self._require_same_validation(resume_from)
             log.warning("Going on from %s.", resume_from.path)
         self._checkpoint_io.already_read = resume_from
@@ -322,14 +323,11 @@ class Run:
         parts = self.model.describe()["plug_ins"]
         if self.settings.data.is_object or READERS.is_plug_in(self.settings.data.name):
             parts.append("data")
-        if self._strategy_is_plug_in():
+        source = self.model.source
+        inherited = source is not None and source.strategy_was_plug_in
+        if STRATEGIES.is_plug_in(self.settings.train.strategy) if self.trains else inherited:
             parts.append("strategy")
         return parts
-
-    def _strategy_is_plug_in(self) -> bool:
-        if self.trains:
-            return STRATEGIES.is_plug_in(self.settings.train.strategy)
-        return self.model.source is not None and self.model.source.strategy_was_plug_in
 
     def _provenance(self) -> Provenance:
         """Return what the model has been trained on, this run's training included."""

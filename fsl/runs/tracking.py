@@ -13,9 +13,9 @@ from lightning.pytorch.loggers import WandbLogger
 
 from fsl.config.settings import DATA_PATHS, PATHS, Settings, Tracking
 from fsl.errors import UserError
-from fsl.models.checkpoint import MODEL_FILE
 from fsl.progress import log
-from fsl.results.files import EPISODES, Results
+from fsl.results.files import Results
+from fsl.storage.file_names import EPISODES, MODEL_FILE
 
 # Left alone, W&B also uploads the terminal's output and the command line, which can name patients' files.
 PRIVATE = {"console": "off", "x_disable_meta": True, "disable_git": True, "save_code": False, "quiet": True}
