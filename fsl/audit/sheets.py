@@ -90,7 +90,6 @@ def _write_line(canvas: Image.Image, text: str, top: int) -> None:
 def _tile(catalog: Catalog, image_id: str, resize: Resize) -> Image.Image:
     """Return an image as the model gets it, scaled to a tile."""
     image = Image.fromarray(decode(catalog.source, image_id, resize))
-    if resize.size < TILE:
-        # It is enlarged without smoothing, so that it shows no more detail than the model gets.
-        return image.resize((TILE, TILE), Image.Resampling.NEAREST)
-    return image.resize((TILE, TILE), Image.Resampling.LANCZOS)
+    # It is enlarged without smoothing, so that it shows no more detail than the model gets.
+    resampling = Image.Resampling.NEAREST if resize.size < TILE else Image.Resampling.LANCZOS
+    return image.resize((TILE, TILE), resampling)

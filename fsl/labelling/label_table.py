@@ -9,7 +9,7 @@ from typing import Self
 from fsl.data.names import folded, is_rounded_number
 from fsl.data.readers.table import SPREADSHEET_ERRORS, find_fault
 from fsl.data.tables.columns import open_with_columns
-from fsl.data.tables.reading import Row, as_read, fold_name, open_table
+from fsl.data.tables.reading import as_read, fold_name, open_table
 from fsl.errors import UserError, bullets
 from fsl.storage.spreadsheets import to_csv
 
@@ -67,10 +67,15 @@ class LabelTable:
             image_id = matches[0] if matches else name
             label = unicodedata.normalize("NFC", row.cells[columns.labels[0]])
             label = spellings.setdefault(folded(label), label)
-            if fault := find_fault(row, columns) or read._fault(name, matches, label):
+            if fault := find_fault(row, columns) or read._fault(name, matches, image_id, label):
                 faults.append(f"{row.place}: {fault}")
                 continue
-            read._add(image_id, label, row, columns.group, other_names)
+            if label:
+                read.labels[image_id] = label
+            if columns.group and row.cells[columns.group]:
+                read.patients[image_id] = row.cells[columns.group]
+            if others := {column: row.cells[column] for column in other_names if row.cells[column]}:
+                read.other_cells[image_id] = others
         if faults:
             raise UserError(f"Correct these rows of {path}:{bullets(faults)}")
         return read
@@ -86,23 +91,15 @@ class LabelTable:
             rows.append([image_id, self.labels.get(image_id, ""), *patient, *others])
         return to_csv(rows, keep_numbers=True)
 
-    def _fault(self, name: str, matches: list[str], label: str) -> str | None:
+    def _fault(self, name: str, matches: list[str], image_id: str, label: str) -> str | None:
         if not name:
             return "it names no image"
         if len(matches) > 1:
             return f"{name} could be {matches[0]} or {matches[1]}"
-        earlier = self.labels.get(matches[0] if matches else name, label)
+        earlier = self.labels.get(image_id, label)
         if label and earlier != label:
             return f"{name} is labelled {label}, but {earlier} in an earlier row"
         return None
-
-    def _add(self, image_id: str, label: str, row: Row, group_column: str | None, other_names: list[str]) -> None:
-        if label:
-            self.labels[image_id] = label
-        if group_column and row.cells[group_column]:
-            self.patients[image_id] = row.cells[group_column]
-        if others := {name: row.cells[name] for name in other_names if row.cells[name]}:
-            self.other_cells[image_id] = others
 
 
 def class_name(typed: str) -> str:

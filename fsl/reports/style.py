@@ -72,23 +72,17 @@ def _family_of(file: str) -> str:
 
 
 def colour(number: int) -> str:
-    """Return the colour of the series with this number."""
     return COLOURS[number % len(COLOURS)]
 
 
 def marker(number: int) -> str:
-    """Return the marker of the series with this number."""
     return MARKERS[number % len(MARKERS)]
 
 
 def line_style(number: int) -> dict[str, Any]:
     """Return the keywords of `Axes.plot` for the series with this number."""
-    return {
-        "color": colour(number),
-        "linestyle": DASHES[number % len(DASHES)],
-        "marker": marker(number),
-        "markersize": 4,
-    }
+    dashes = DASHES[number % len(DASHES)]
+    return {"color": colour(number), "linestyle": dashes, "marker": marker(number), "markersize": 4}
 
 
 def panels(count: int, across: int = 3, width: float = 3.2, height: float = 2.8) -> tuple[Figure, list[Axes]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from fsl.data.name_lists import is_bracketed, join_names, split_names
 from fsl.data.tables import label_studio
 from fsl.data.tables import one_hot as marks
-from fsl.data.tables.reading import MissingColumns, Table, open_table
+from fsl.data.tables.reading import MissingColumns, Table, alike_names, open_table
 from fsl.errors import UserError
 from fsl.notes import Note
 
@@ -26,10 +26,7 @@ class Columns:
     """The columns in use, as the header spells them. A role that no column fills is None.
 
     Attributes:
-        image: The column of file names.
         labels: The one column of labels, or else one column of marks for each class.
-        group: The column that groups the images.
-        split: The column of splits.
         lesion: The column of lesion ids, whether or not it groups the images.
         patient: The column that says whose lesion it is, since some tables number each patient's lesions from 1.
         notes: What was chosen on the user's behalf.
@@ -61,58 +58,61 @@ def open_with_columns(
     path: Path, sheet: str | None, image: str, label: str | Sequence[str], group: str, split: str
 ) -> tuple[Table, Columns]:
     """Read a table and find its columns. The arguments are the keys of `data=table`."""
-    named = [column for column in (group, split) if column not in ("auto", *NO_COLUMN)]
-    table, labels = _open_with_labels(path, sheet, [image, *named], label)
-    _require_rows(table, path)
-
-    columns = Columns(table.spelling(image), labels)
+    table, labels = _open_with_labels(path, sheet, image, label, _named(group, split))
+    columns = _find_columns(path, table, image, labels, group, split)
     if columns.has_marks:
-        columns.notes.append(Note("class_columns", f"Reading one column for each class, from {', '.join(labels)}."))
-    elif label == DEFAULT_LABEL_COLUMN and not table.has(DEFAULT_LABEL_COLUMN):
-        columns.notes.append(Note("column_chosen", f"Using the column {labels[0]} as the label."))
-
-    _find_groups_and_splits(columns, table, group, split)
+        columns.notes.insert(0, Note("class_columns", f"Reading one column for each class, from {', '.join(labels)}."))
+    elif label == DEFAULT_LABEL_COLUMN and not table.has(label):
+        columns.notes.insert(0, Note("column_chosen", f"Using the column {labels[0]} as the label."))
     return table, columns
 
 
 def open_without_labels(path: Path, sheet: str | None, image: str, group: str, split: str) -> tuple[Table, Columns]:
     """Do the same for a table of images that are still to be classified."""
-    named = [column for column in (group, split) if column not in ("auto", *NO_COLUMN)]
-    table = open_table(path, [image, *named], sheet, HINT)
-    _require_rows(table, path)
-    columns = Columns(table.spelling(image), labels=[])
-    _find_groups_and_splits(columns, table, group, split)
-    return table, columns
+    table = open_table(path, [image, *_named(group, split)], sheet, HINT)
+    return table, _find_columns(path, table, image, [], group, split)
 
 
-def _require_rows(table: Table, path: Path) -> None:
+def _named(*keys: str) -> list[str]:
+    return [column for column in keys if column not in ("auto", *NO_COLUMN)]
+
+
+def _find_columns(path: Path, table: Table, image: str, labels: list[str], group: str, split: str) -> Columns:
     if not table.body:
         raise UserError(f"{path} has no rows below its header. Add one for each image.")
-
-
-def _find_groups_and_splits(columns: Columns, table: Table, group: str, split: str) -> None:
-    unused = [name for name in table.names if name != columns.image and name not in columns.labels]
+    columns = Columns(table.spelling(image), labels)
+    unused = [name for name in table.names if name not in columns.names]
     columns.group = _column_for("group", group, table, unused, columns.notes)
     columns.split = _column_for("split", split, table, unused, columns.notes)
-    _find_lesions(columns, table, unused)
+
+    lesions = _present(unused, LESION_COLUMNS)
+    patients = _present(unused, PATIENT_COLUMNS)
+    if columns.group and "lesion" in columns.group.lower():
+        lesions.insert(0, columns.group)
+    elif columns.group:
+        patients.append(columns.group)
+    if lesions:
+        columns.lesion = lesions[0]
+        columns.patient = patients[0] if patients else None
+    return columns
 
 
 def _open_with_labels(
-    path: Path, sheet: str | None, others: list[str], label: str | Sequence[str]
+    path: Path, sheet: str | None, image: str, label: str | Sequence[str], others: list[str]
 ) -> tuple[Table, list[str]]:
     """Return the table and the columns that hold its labels. `others` are the further columns that it must have."""
     names = [label] if isinstance(label, str) else [str(name) for name in label]
     if not names:
         raise UserError("data.label_column lists no column. Name one, or one for each class, as in [benign,malignant].")
     try:
-        table = open_table(path, [others[0], *names, *others[1:]], sheet, HINT)
+        table = open_table(path, [image, *names, *others], sheet, HINT)
     except MissingColumns as error:
         # Brackets make a list only if no column has that very name.
         if isinstance(label, str) and is_bracketed(label):
-            return _open_with_labels(path, sheet, others, split_names(label))
+            return _open_with_labels(path, sheet, image, split_names(label), others)
         if label == DEFAULT_LABEL_COLUMN and error.absent == [label]:
-            table = open_table(path, others, sheet, HINT)
-            return table, _labels_found_unasked(table, others, error)
+            table = open_table(path, [image, *others], sheet, HINT)
+            return table, _labels_found_unasked(table, [image, *others], error)
         raise
     return table, list(dict.fromkeys(table.spelling(name) for name in names))
 
@@ -122,7 +122,7 @@ def _labels_found_unasked(table: Table, others: list[str], error: MissingColumns
     if table.has(label_studio.OWN_COLUMN) and table.has(label_studio.LABEL_COLUMN):
         return [table.spelling(label_studio.LABEL_COLUMN)]
 
-    known = _present(table, [*others, *USUAL_COLUMNS["group"], *USUAL_COLUMNS["split"]])
+    known = _present(table.names, [*others, *USUAL_COLUMNS["group"], *USUAL_COLUMNS["split"]])
     candidates = [name for name in table.names if name not in known]
     rows = table.rows(candidates)
     if marks.are_surely_classes(rows, candidates):
@@ -140,7 +140,7 @@ def _column_for(role: str, asked_for: str, table: Table, unused: list[str], note
         return None
     if asked_for != "auto":
         return table.spelling(asked_for)
-    candidates = [name for name in _present(table, USUAL_COLUMNS[role]) if name in unused]
+    candidates = _present(unused, USUAL_COLUMNS[role])
     if not candidates:
         return None
     chosen, *passed_over = candidates
@@ -152,17 +152,6 @@ def _column_for(role: str, asked_for: str, table: Table, unused: list[str], note
     return chosen
 
 
-def _find_lesions(columns: Columns, table: Table, unused: list[str]) -> None:
-    lesions = [name for name in _present(table, LESION_COLUMNS) if name in unused]
-    patients = [name for name in _present(table, PATIENT_COLUMNS) if name in unused]
-    if columns.group and "lesion" in columns.group.lower():
-        lesions.insert(0, columns.group)
-    elif columns.group:
-        patients.append(columns.group)
-    if lesions:
-        columns.lesion = lesions[0]
-        columns.patient = patients[0] if patients else None
-
-
-def _present(table: Table, names: Sequence[str]) -> list[str]:
-    return [table.spelling(name) for name in names if table.has(name)]
+def _present(header: list[str], names: Sequence[str]) -> list[str]:
+    """Return those of the names that the header has, as it first spells them."""
+    return [spelling for name in names for spelling in alike_names(header, name)[:1]]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from fsl.data.catalog import Catalog
 from fsl.data.names import folded
-from fsl.data.tables.reading import fold_name
+from fsl.data.tables.reading import alike_names, fold_name
 from fsl.errors import UserError, counted, in_a_line
 from fsl.notes import Note
 
@@ -20,6 +20,7 @@ BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "?", ".")
 # A column with more different numbers than this is a measurement, and not a list of grades or codes.
 MAX_NUMBERS_AS_CATEGORIES = 10
 
+# pandas.to_numeric takes no decimal comma or full-width digit, and would take "inf" and the code 1E100 for numbers.
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,2})?", re.IGNORECASE)
 WITH_THOUSANDS = re.compile(
     r"[+-]?[1-9]\d{0,2}(?P<separator>[.,'\s])\d{3}((?P=separator)\d{3})*"
@@ -37,7 +38,7 @@ def named_columns(catalog: Catalog, names: Sequence[str], key: str) -> pd.DataFr
     ids = catalog.column("id")
     if not names:
         return pd.DataFrame(index=pd.Index(ids, dtype=object))
-    if catalog.cells.columns.empty:
+    if not catalog.header:
         raise UserError(f"{key} names columns, but this data has no table. List the images in one, with data=table.")
     return select_columns(catalog.cells, names, key).loc[ids]
 
@@ -123,7 +124,7 @@ def _without_thousands(text: str) -> str:
 
 
 def _spelling(name: str, header: list[str], key: str) -> str:
-    matches = [column for column in header if fold_name(column) == fold_name(name)]
+    matches = alike_names(header, name)
     if len(matches) > 1:
         raise UserError(f"The table has more than one column named {name}. Rename or remove the wrong one.")
     if matches:

@@ -20,12 +20,7 @@ LEADING_DOTS = re.compile(r"^(\.\.?/)+")
 
 
 class Match(NamedTuple):
-    """The files that a name may mean.
-
-    Attributes:
-        ids: Their ids, in sorted order.
-        left_off: The leading folders of a path from another machine, which had to be left off to find them.
-    """
+    """The sorted ids that a name may mean, and the leading folders that were left off a path from another machine."""
 
     ids: list[str]
     left_off: str = ""
@@ -53,11 +48,10 @@ class ImageFinder:
         self.images = [image_id for image_id in self._path_in_folder if has_image_suffix(image_id)]
 
     def matches(self, name: str) -> list[str]:
-        """Return the ids that `name` may mean. An exact spelling rules out the others."""
         return self.match(name).ids
 
     def match(self, name: str) -> Match:
-        """Look for the name as it is written, and then in each of the other ways that it can be read."""
+        """Look for the name as it is written, and then in each other way that it can be read."""
         for path in self._readings(name):
             match = self._match_path(path)
             if match.ids:
@@ -78,13 +72,11 @@ class ImageFinder:
 
         name = name.strip("\"'")  # "Copy as path" on Windows adds quotation marks.
         yield name.removeprefix("./")
-        local_path = label_studio.local_path(name)
-        url = URL.fullmatch(name)
-        if local_path is not None:
+        if local_path := label_studio.local_path(name):
             # The path starts at Label Studio's own root, which may be below ours or above it.
             yield local_path
             yield f"/{local_path}"
-        elif url:
+        elif url := URL.fullmatch(name):
             yield f"/{unquote(url['path'])}"
 
         relative = LEADING_DOTS.sub("", name)
@@ -94,36 +86,28 @@ class ImageFinder:
 
     def _match_path(self, path: str) -> Match:
         folded = _fold(path)
-        if folded in self._ids_by_path:
-            return Match(self._best(path, self._ids_by_path[folded]))
+        if ids := self._ids_by_path.get(folded):
+            # An exact spelling rules out the others.
+            exact = [image_id for image_id in ids if path in _spellings(self._path_in_folder[image_id])]
+            return Match(sorted(exact or ids))
         if ABSOLUTE_PATH.match(path):
             for ending in _endings(folded):
-                if ending in self._ids_by_path:
-                    return Match(sorted(self._ids_by_path[ending]), left_off=folded.removesuffix(f"/{ending}"))
+                if ids := self._ids_by_path.get(ending):
+                    return Match(sorted(ids), left_off=folded.removesuffix(f"/{ending}"))
         return Match(sorted(self._ids_by_ending.get(folded, [])))
-
-    def _best(self, path: str, candidates: list[str]) -> list[str]:
-        exact = [image_id for image_id in candidates if path in _spellings(self._path_in_folder[image_id])]
-        return sorted(exact or candidates)
 
     def _uploads(self, name: str) -> list[str]:
         """Find a file that was uploaded to Label Studio, which keeps its name but not its folder."""
-        stored = label_studio.uploaded_name(name)
-        if stored is None:
-            return []
-        for spelling in (stored, label_studio.without_random_prefix(stored)):
-            ids = self._ids_by_uploaded_name.get(label_studio.as_uploaded(_fold(spelling)))
-            if ids:
+        for spelling in label_studio.uploaded_names(name):
+            if ids := self._ids_by_uploaded_name.get(label_studio.as_uploaded(_fold(spelling))):
                 return sorted(ids)
         return []
 
     @cached_property
     def _ways_into_root(self) -> list[str]:
         """The paths by which a folder above the root leads into it, such as `photos/` and `study/photos/`."""
-        ways = []
-        for path in (os.path.normpath(self.root), os.path.realpath(self.root)):
-            ways += [f"{ending}/" for ending in _endings(_fold(Path(path).as_posix()))]
-        return ways
+        roots = (os.path.normpath(self.root), os.path.realpath(self.root))
+        return [f"{ending}/" for root in roots for ending in _endings(_fold(Path(root).as_posix()))]
 
     @cached_property
     def _ids_by_uploaded_name(self) -> dict[str, list[str]]:

@@ -22,7 +22,7 @@ RANDOM_PREFIX = re.compile(r"^[0-9a-f]{8}-")
 
 def is_address(cell: str) -> bool:
     """Tell whether a cell names an image in the way that Label Studio does."""
-    return local_path(cell) is not None or uploaded_name(cell) is not None
+    return bool(LOCAL_FILE.fullmatch(cell) or UPLOAD.fullmatch(cell))
 
 
 def local_path(cell: str) -> str | None:
@@ -33,16 +33,13 @@ def local_path(cell: str) -> str | None:
     return unquote(match["path"]).replace("\\", "/")
 
 
-def uploaded_name(cell: str) -> str | None:
-    """Return the name under which Label Studio stores an uploaded file. Any other text gives None."""
+def uploaded_names(cell: str) -> list[str]:
+    """Return the name in the address of an uploaded file, with and without the prefix that Label Studio adds."""
     match = UPLOAD.fullmatch(cell)
     if match is None:
-        return None
-    return unquote(match["name"])
-
-
-def without_random_prefix(name: str) -> str:
-    return RANDOM_PREFIX.sub("", name)
+        return []
+    stored = unquote(match["name"])
+    return [stored, RANDOM_PREFIX.sub("", stored)]
 
 
 def as_uploaded(name: str) -> str:

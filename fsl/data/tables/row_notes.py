@@ -28,22 +28,17 @@ def leave_out(rows: Sequence[Row], table: Table, columns: Columns, listing: List
             of_other_classes.append(image or row.place)
         elif has_image:
             not_yet_labelled.append(image)
-        else:
+        else:  # A row with the wrong separator looks like this too: its label is in its first cell.
             with_no_image.append(row.place)
 
-    if of_other_classes:
-        message = (
-            f"Left out {counted(len(of_other_classes), 'row')} marked only in columns that data.label_column does not "
-            f"list ({in_a_line(sorted(other_classes))})."
-        )
-        listing.warnings.append(Note("unlisted_classes", message, of_other_classes))
-    if not_yet_labelled:
-        message = f"Left out {counted(len(not_yet_labelled), 'row')} with no label yet."
-        listing.warnings.append(Note("unlabelled_rows", message, not_yet_labelled))
-    if with_no_image:
-        # A row with the wrong separator looks like this too: its label is in its first cell.
-        message = f"Left out {counted(len(with_no_image), 'row')} with no label and no image. Check for broken rows."
-        listing.warnings.append(Note("empty_rows", message, with_no_image))
+    unlisted = f"marked only in columns that data.label_column does not list ({in_a_line(sorted(other_classes))})."
+    for kind, names, reason in (
+        ("unlisted_classes", of_other_classes, unlisted),
+        ("unlabelled_rows", not_yet_labelled, "with no label yet."),
+        ("empty_rows", with_no_image, "with no label and no image. Check for broken rows."),
+    ):
+        if names:
+            listing.warnings.append(Note(kind, f"Left out {counted(len(names), 'row')} {reason}", names))
 
 
 def _marks_in_other_columns(table: Table, columns: Columns) -> dict[str, list[str]]:
