@@ -11,9 +11,9 @@ import pandas as pd
 
 from fsl.audit.spelling import misspellings
 from fsl.data.catalog import Catalog
-from fsl.data.loading import with_digests
+from fsl.data.loading import with_digests, with_groups
 from fsl.data.names import as_text, folded
-from fsl.data.patients import lesion_name, with_joined_groups
+from fsl.data.patients import lesion_name
 from fsl.errors import counted, in_a_line
 from fsl.images.similarity import Signatures, look_alikes, signature
 from fsl.images.sources import read_each
@@ -67,7 +67,7 @@ def audit(catalog: Catalog, skip_missing: bool = False) -> Audit:
         findings += _lesions_with_several_labels(readable)
         findings += _groups_across_splits(readable.table)
         findings += _duplicates(readable.table, signatures)
-        readable = with_joined_groups(readable)
+        readable = with_groups(readable)
     # Any file names that are not UTF-8 are spelt out.
     return Audit(readable, [finding._replace(detail=as_text(finding.detail)) for finding in findings])
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -80,10 +80,10 @@ class Calibrated:
     held_out_scores: Tensor
     temperature: float
     familiar_distance: float
-    tiers: list[Tier] = field(default_factory=list)
-    is_adapted: bool = False
-    unlabelled_images: int = 0
-    scores_without_unlabelled: Tensor | None = None
+    tiers: list[Tier]
+    is_adapted: bool
+    unlabelled_images: int
+    scores_without_unlabelled: Tensor | None
     task: ClassVar[Task] = DEFAULT_TASK
 
     @classmethod

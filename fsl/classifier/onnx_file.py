@@ -20,8 +20,8 @@ from fsl.classifier.fitted import FittedClassifier
 from fsl.errors import UserError, in_a_line
 from fsl.metrics.calibration import Floats
 from fsl.models.augment import as_images
+from fsl.storage.migrations import FORMATS
 
-FORMAT_VERSION = 1
 INPUT = "image"
 OUTPUT = "probabilities"
 OPSET = 18
@@ -77,7 +77,7 @@ def metadata_of(classifier: FittedClassifier) -> dict[str, str]:
     """Return what a caller must know, as the text that ONNX's metadata holds. Lists are in JSON."""
     resize = classifier.model.resize
     metadata = {
-        "format_version": str(FORMAT_VERSION),
+        "format_version": str(FORMATS["onnx"].version),
         "medfsl_version": __version__,
         "classes": json.dumps(classifier.classes),
         "image_size": str(resize.size),

@@ -15,9 +15,8 @@ from fsl.metrics.assessment import Assessment, LabelledPredictions
 from fsl.metrics.calibration import Numbers
 from fsl.notes import Note
 from fsl.results.files import versions
+from fsl.storage.migrations import format_stamp
 from fsl.tasks.base import NO_TARGET
-
-FORMAT_VERSION = 1
 
 
 class GroupLevel(NamedTuple):
@@ -118,7 +117,7 @@ class Validation:
             counts = {"mixed_labels": level.mixed, "images_disagree": int(level.verdicts.disagree.sum())}
             groups = counts | self._figures(level.assessment)
         return {
-            "format_version": FORMAT_VERSION,
+            **format_stamp("validation"),
             **self._figures(self.assessment),
             **self.held_out.to_json(),
             "unfamiliar": int(self.predictions.answers.unfamiliar.sum()),

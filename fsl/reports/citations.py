@@ -99,7 +99,6 @@ def data_references(name: str) -> References:
 
 
 def head_in_words(name: str, is_plug_in: bool) -> Sentence:
-    name = name.removesuffix("_v1")
     if is_plug_in or name not in HEADS:
         return Sentence(f"our own head, {name}")
     return Sentence(*HEADS[name])

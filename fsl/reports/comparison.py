@@ -158,7 +158,7 @@ def notes_of(runs: Sequence[FinishedRun]) -> list[str]:
 
 def _more_episodes_note(runs: Sequence[FinishedRun]) -> list[str]:
     """Return one note on all the runs whose `ci95_groups` more episodes would narrow, if there are any."""
-    improvable = [run.results for run in runs if run.results.get("more_episodes")]
+    improvable = [run.results for run in runs if run.results["more_episodes"]]
     if not improvable:
         return []
     widest = max(improvable, key=lambda results: results["accuracy"]["ci95_groups"])

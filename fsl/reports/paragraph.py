@@ -11,7 +11,6 @@ from fsl.reports.citations import References, Sentence
 from fsl.reports.methods import FinishedRun, Method
 from fsl.results.files import Results
 from fsl.results.saw import IN_WORDS
-from fsl.storage.migrations import came_from_plug_in
 
 Item = TypeVar("Item")
 Key = TypeVar("Key")
@@ -41,7 +40,7 @@ def _episodes(runs: Sequence[FinishedRun]) -> list[Sentence]:
 
 def _data(results: Results) -> Sentence:
     name = results["config"]["data"]["name"]
-    references = () if came_from_plug_in(results, "data", name) else citations.data_references(name)
+    references = () if "data" in results["plug_ins"] else citations.data_references(name)
     return Sentence(f"{_data_in_words(name)} ({counted(results['data']['images'], 'image')})", references)
 
 
@@ -68,7 +67,7 @@ def _protocol(results: Results) -> Sentence:
         clauses.append(f"from all classes, with supports from the training images and queries from the {stage} images")
 
     queries = f"each with {counted(results['query_size'], 'query', 'queries')}"
-    if concentration := config.get("query_dirichlet"):
+    if concentration := config["query_dirichlet"]:
         queries += f" in class shares drawn from a Dirichlet distribution with α = {concentration}"
         references += ("veilleux2021realistic",)
     clauses.append(queries)
@@ -77,7 +76,7 @@ def _protocol(results: Results) -> Sentence:
         clauses.append("and with no patient or lesion among both supports and queries")
     else:
         clauses.append("and without keeping a patient's or lesion's images to one side")
-    if config.get("benchmark") == "bscd_isic":
+    if config["benchmark"] == "bscd_isic":
         is_outside = any(note["kind"] == "outside_benchmark" for note in results["notes"])
         clauses.append("which departs from BSCD-FSL's protocol" if is_outside else "as in BSCD-FSL")
         references += ("guo2020broader",)
@@ -94,8 +93,7 @@ def _heads(methods: Sequence[Method]) -> list[Sentence]:
 
 
 def _head(results: Results) -> Sentence:
-    name = results["config"]["model"]["name"]
-    return citations.head_in_words(name, came_from_plug_in(results, "head", name))
+    return citations.head_in_words(results["config"]["model"]["name"], "head" in results["plug_ins"])
 
 
 def _head_settings(results: Results) -> dict[str, Any]:
@@ -117,7 +115,7 @@ def _network(method: Method) -> Sentence:
     config = results["config"]
     name = method.runs[0].network
     network, references = citations.network_in_words(
-        name, results["weights"], came_from_plug_in(results, "backbone", name), config["backbone"].get("quality")
+        name, results["weights"], "backbone" in results["plug_ins"], config["backbone"].get("quality")
     )
     text = f"{network} at {config['image_size']} px"
     training = results["training"]
@@ -137,7 +135,7 @@ def _training(method: Method) -> Sentence:
     strategy = training["strategy"]
     how = f"by our own strategy, {strategy}"
     references: References = ()
-    if strategy in citations.STRATEGIES and "strategy" not in results.get("plug_ins", []):
+    if strategy in citations.STRATEGIES and "strategy" not in results["plug_ins"]:
         how, references = citations.STRATEGIES[strategy]
 
     # A checkpoint that was trained more than once keeps the settings of its last training alone.
