@@ -1,7 +1,7 @@
-# Every key, with its default. A model's or a data set's file may change these; docs/configuration.md explains them.
+# Every key, with its default; docs/configuration.md explains them. A file lower in this list overrides those above it.
 defaults:
   - _self_
-  - recipe: null # fsl/config/recipes.py picks it
+  - recipe: paper # for a model that names none: it trains any head that passes gradients, and leaves others frozen
   - backbone: conv6
   - model: ipnet
   - data: digits
@@ -33,32 +33,32 @@ benchmark: null
 image_size: auto
 quality: null # fast, default or best; null uses the value of backbone.quality
 
-# These are the IPNet paper's recipe. For a network trained from scratch, recipe/medfsl.yaml changes them.
+# These are recipe=medfsl, and fsl.Training(). The other recipes' files say how they differ.
 train:
-  strategy: auto
-  episodes: 5000
-  way: null # null uses the value of way
+  strategy: supervised
+  episodes: 1600
+  way: 2 # With the batch size, this makes a step 60 images. null uses the value of way.
   shot: 10
   query: 5
   seed: null # null uses the value of seed
-  batch_size: 5
-  optimizer: sgd
+  batch_size: 2
+  optimizer: adamw
   learning_rate: auto
   momentum: 0.9
-  weight_decay: 0
-  schedule: constant
-  label_smoothing: 0
+  weight_decay: auto
+  schedule: cosine
+  label_smoothing: 0.1
   balance_classes: true
-  hidden_size: 0
-  contrastive: 0
+  hidden_size: 256
+  contrastive: 0.2
   pretrain_share: 0.75
   augment:
-    rotation: 30
-    scale: 0.2
+    rotation: 180
+    scale: 0.3
     flips: true
-    shift: 0
-    colour: 0
-  validate_every: 500
+    shift: 0.1
+    colour: 0.1
+  validate_every: 400
   validation_episodes: 500
   freeze_batch_norm: false
 

@@ -19,6 +19,7 @@ command:
   - ${interpreter}
   - ${program}
   - model=ipnet
+  - recipe=paper
   - data=isic2018
   - stage=val
   - logger=wandb

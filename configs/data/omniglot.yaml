@@ -1,5 +1,8 @@
 # @package _global_
 # handwritten characters: 964 training and 659 test classes
+defaults:
+  - override /recipe: omniglot
+
 data:
   name: omniglot
   root: null
@@ -7,10 +10,6 @@ classes: novel
 way: 5
 image_size: 28
 train:
-  strategy: episodic
-  episodes: 2000
-  way: 20
-  optimizer: adam
   augment:
     rotation: 15
     scale: 0.1

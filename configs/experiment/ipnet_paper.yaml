@@ -3,7 +3,6 @@
 defaults:
   - override /backbone: conv6
   - override /data: isic2018
+  - override /recipe: paper
 
 image_size: 84
-train:
-  strategy: episodic

@@ -2,6 +2,7 @@
 # transductive: TIM for queries of unequal classes
 defaults:
   - override /backbone: dinov2
+  - override /recipe: paper
 
 model:
   name: alpha_tim

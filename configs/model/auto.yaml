@@ -2,6 +2,7 @@
 # recommended: ridge regression on whitened DINOv2 features
 defaults:
   - override /backbone: dinov2_salient
+  - override /recipe: paper
 
 model:
   name: auto
@@ -9,4 +10,4 @@ model:
   shrinkage: 0.9
   block: 384
   centre: training
-  adapt: false # true makes medfsl train tune the backbone on the training classes
+  adapt: false # true is recipe=adapt: medfsl train tunes the backbone on the training classes

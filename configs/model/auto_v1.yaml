@@ -2,6 +2,7 @@
 # the earlier recipe of auto, on the slower features of dinov2_pooled
 defaults:
   - override /backbone: dinov2_pooled
+  - override /recipe: paper
 
 model:
   name: auto_v1

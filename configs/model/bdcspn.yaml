@@ -2,6 +2,7 @@
 # transductive: prototypes rectified by the queries (BD-CSPN)
 defaults:
   - override /backbone: dinov2
+  - override /recipe: paper
 
 model:
   name: bdcspn

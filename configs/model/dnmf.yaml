@@ -2,6 +2,7 @@
 # discriminative NMF, whose codes also predict the labels
 defaults:
   - override /backbone: resnet18
+  - override /recipe: paper
 
 model:
   name: dnmf

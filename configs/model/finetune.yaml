@@ -2,6 +2,7 @@
 # a cosine classifier tuned to each episode; model.layers=N tunes the backbone's last N blocks too
 defaults:
   - override /backbone: dinov2
+  - override /recipe: paper
 
 model:
   name: finetune

@@ -1,6 +1,11 @@
+# @package _global_
 # PNet with each support weighted by its influence (the default)
-name: ipnet
-normalise: auto
-kernel: linear
-bandwidth: 1.0
-distance: squared
+defaults:
+  - override /recipe: medfsl
+
+model:
+  name: ipnet
+  normalise: ${oc.select:recipe.ipnet_normalise,sum} # sum, unless the recipe says otherwise
+  kernel: linear
+  bandwidth: 1.0
+  distance: squared

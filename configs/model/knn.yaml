@@ -2,6 +2,7 @@
 # nearest neighbours on frozen features
 defaults:
   - override /backbone: resnet18
+  - override /recipe: paper
 
 model:
   name: knn

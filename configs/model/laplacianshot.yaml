@@ -2,6 +2,7 @@
 # transductive: neighbouring queries are drawn to one class
 defaults:
   - override /backbone: dinov2
+  - override /recipe: paper
 
 model:
   name: laplacianshot

@@ -2,6 +2,7 @@
 # logistic regression on frozen features
 defaults:
   - override /backbone: dinov2
+  - override /recipe: paper
 
 model:
   name: logistic

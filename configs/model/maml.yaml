@@ -1,5 +1,8 @@
 # @package _global_
 # MAML: learns weights that a few gradient steps adapt to each episode
+defaults:
+  - override /recipe: meta_learning
+
 model:
   name: maml
   steps: 3
@@ -10,9 +13,4 @@ model:
   first_order: false
 
 train:
-  shot: 5
-  optimizer: adam
-  learning_rate: 0.003
-  schedule: cosine
-  batch_size: 2
   validation_episodes: 50

@@ -1,3 +1,8 @@
+# @package _global_
 # Matching Networks: a query attends to the supports, after LSTMs have put both in context
-name: matching
-reads: 2
+defaults:
+  - override /recipe: learned_metric
+
+model:
+  name: matching
+  reads: 2

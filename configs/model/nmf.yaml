@@ -2,6 +2,7 @@
 # nearest neighbours after non-negative matrix factorisation (NMF)
 defaults:
   - override /backbone: resnet18
+  - override /recipe: paper
 
 model:
   name: nmf

@@ -1,2 +1,7 @@
+# @package _global_
 # prototypical network: each class is the mean of its supports
-name: pnet
+defaults:
+  - override /recipe: medfsl
+
+model:
+  name: pnet

@@ -2,6 +2,7 @@
 # transductive: a power transform and optimal transport (PT-MAP)
 defaults:
   - override /backbone: dinov2
+  - override /recipe: paper
 
 model:
   name: ptmap

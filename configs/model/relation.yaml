@@ -1,4 +1,9 @@
+# @package _global_
 # Relation Networks: a small network compares a query's feature map with each class's
-name: relation
-channels: 64
-hidden_size: 8
+defaults:
+  - override /recipe: learned_metric
+
+model:
+  name: relation
+  channels: 64
+  hidden_size: 8

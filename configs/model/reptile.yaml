@@ -1,5 +1,8 @@
 # @package _global_
 # Reptile: moves the weights toward those that each episode adapts them to
+defaults:
+  - override /recipe: meta_learning
+
 model:
   name: reptile
   steps: 5
@@ -9,10 +12,5 @@ model:
   batch_size: 100
 
 train:
-  shot: 5
-  optimizer: adam
-  learning_rate: 0.003
-  schedule: cosine
-  batch_size: 2
   query: 1 # Queries only give the learning curve.
   validation_episodes: 50

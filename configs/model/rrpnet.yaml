@@ -1,2 +1,7 @@
+# @package _global_
 # PNet with less weight on supports far from the rest of their class
-name: rrpnet
+defaults:
+  - override /recipe: medfsl
+
+model:
+  name: rrpnet

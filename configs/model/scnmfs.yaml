@@ -2,6 +2,7 @@
 # supervised NMF that learns one code per class
 defaults:
   - override /backbone: resnet18
+  - override /recipe: paper
 
 model:
   name: scnmfs

@@ -2,6 +2,7 @@
 # nearest class mean, on centred, unit-length features
 defaults:
   - override /backbone: dinov2
+  - override /recipe: paper
 
 model:
   name: simpleshot

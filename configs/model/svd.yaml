@@ -2,6 +2,7 @@
 # nearest neighbours in the supports' SVD subspace
 defaults:
   - override /backbone: resnet18
+  - override /recipe: paper
 
 model:
   name: svd

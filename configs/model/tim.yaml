@@ -2,6 +2,7 @@
 # transductive: information maximisation (TIM)
 defaults:
   - override /backbone: dinov2
+  - override /recipe: paper
 
 model:
   name: tim

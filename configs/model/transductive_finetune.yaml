@@ -2,6 +2,7 @@
 # transductive: a classifier tuned to make the queries confident
 defaults:
   - override /backbone: dinov2
+  - override /recipe: paper
 
 model:
   name: transductive_finetune

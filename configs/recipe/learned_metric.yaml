@@ -1,9 +1,5 @@
 # @package _global_
-# Our recipe for a head with layers of its own, which learn only in episodes.
-defaults:
-  - medfsl
-  - _self_
-
+# ours and then episodes, for a head with layers of its own
 train:
   strategy: pretrain_episodic
   pretrain_share: 0.5

@@ -24,7 +24,7 @@ columns:
   # This has frozen features of its own.
   - {label: Auto, model: auto}
   # These have the same frozen features.
-  - {label: Auto v1, model: auto_v1}
+  - {label: Auto on pooled features, model: auto, backbone: dinov2_pooled, model.centre: supports}
   - {label: k-NN, model: knn, <<: &frozen {backbone: dinov2_pooled, image_size: 224}}
   - {label: SimpleShot, model: simpleshot, <<: *frozen}
   - {label: Logistic, model: logistic, <<: *frozen}

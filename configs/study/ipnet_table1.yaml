@@ -1,7 +1,7 @@
 # the IPNet paper's Table 1: trained and tested on the same data set
 title: Prototype heads within each data set
 description: Table 1 of Chowdhury and Bathula (2021). One Conv-6 is trained for each data set, way and seed, and tested at both shots. Published AUCs are given in percent, as ours are.
-keys: {train.strategy: episodic, trained_on.data: "{data}", trained_on.way: "{way}"}
+keys: {recipe: paper, trained_on.data: "{data}", trained_on.way: "{way}"}
 rows:
   - {label: "{data} {way}-way {shot}-shot", data: isic2018, way: 2, shot: [3, 5]}
   - {label: "{data} {way}-way {shot}-shot", data: [derm7pt, sd198], way: [2, 5], shot: [3, 5]}

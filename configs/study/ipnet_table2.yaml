@@ -1,7 +1,7 @@
 # the IPNet paper's Table 2: trained on one data set, tested on another
 title: Prototype heads across data sets
 description: Table 2 of Chowdhury and Bathula (2021), 2-way.
-keys: {train.strategy: episodic, way: 2, trained_on.way: 2}
+keys: {recipe: paper, way: 2, trained_on.way: 2}
 rows:
   - {label: "{trained_on.data} to {data} {shot}-shot", trained_on.data: derm7pt, data: [sd198, isic2018], shot: [3, 5]}
   - {label: "{trained_on.data} to {data} {shot}-shot", trained_on.data: isic2018, data: [sd198, derm7pt], shot: [3, 5]}

@@ -7,7 +7,7 @@ from typing import TypeVar
 from fsl.backbones.dinov2.adapted import AdaptedDinov2
 from fsl.config.request import Request
 from fsl.config.settings import Settings
-from fsl.data.catalog import READERS, Catalog
+from fsl.data.catalog import Catalog
 from fsl.data.decoded import has_small_images
 from fsl.data.loading import add_digests_and_groups, load_catalog, read_catalog
 from fsl.errors import UserError, in_a_line, require_choice
@@ -21,7 +21,6 @@ from fsl.models.checkpoint import Checkpoint
 from fsl.models.model import Model, build_head
 from fsl.models.seeding import seeded
 from fsl.registry import Spec
-from fsl.storage.migrations import ADDED_READER_KEYS
 
 Built = TypeVar("Built", bound=Model)
 
@@ -29,9 +28,7 @@ Built = TypeVar("Built", bound=Model)
 def load_data(request: Request, settings: Settings) -> Catalog:
     if "data" in request.objects:
         return add_digests_and_groups(request.objects["data"])
-    name = settings.data.name
-    implied = {} if READERS.is_plug_in(name) else ADDED_READER_KEYS.get(name, {})
-    return load_catalog(name, **implied | settings.data.kwargs)
+    return load_catalog(settings.data.name, **settings.data.kwargs)
 
 
 def read_data(request: Request, settings: Settings) -> Catalog:

@@ -9,6 +9,8 @@ FIRST_RELEASE_CONFIGS = CONFIGS / "release_0.1"
 
 # A group is a key that picks a name, and has that name's own keys below it, as in `model=nmf model.rank=20`.
 GROUPS = ("model", "backbone", "data")
+# Each of these picks one of the config files by its name.
+CHOICE_KEYS = (*GROUPS, "recipe", "experiment")
 
 
 def choices(group: str, folder: Path = CONFIGS) -> dict[str, str]:

@@ -7,14 +7,14 @@ from typing import Any, cast
 
 from omegaconf import OmegaConf
 
+from fsl.config.adapting import adapting_defaults, asks_to_adapt
 from fsl.config.arguments import NEEDS_MULTIRUN
-from fsl.config.choices import FIRST_RELEASE_CONFIGS, GROUPS
+from fsl.config.choices import CHOICE_KEYS, GROUPS
 from fsl.config.defaults import Config, ConfigFiles, as_user_errors
-from fsl.config.keys import CHOICE_KEYS, Keys, is_launcher_key, is_name_list_key, is_text_key
-from fsl.config.recipes import choose_recipe
+from fsl.config.keys import Keys, is_launcher_key, is_name_list_key, is_text_key
+from fsl.config.settings import refuse_idle_keys
 from fsl.dotted import assign
 from fsl.errors import UserError, require_choice, suggestion
-from fsl.notes import Note
 from fsl.registry import Spec
 
 # These are keys of `predict`. Each has what a user who gives it to another command probably wants.
@@ -44,13 +44,15 @@ def compose_config(keys: Keys, files: ConfigFiles | None = None, inherited: Keys
     """
     files = files or ConfigFiles()
     inherited = inherited or {}
-    keys, selected = _select(keys, files, inherited)
-    recipe = choose_recipe(keys, files, selected)
-    defaults = _with_default_weights(recipe.defaults, is_backbone_chosen="backbone" in selected)
+    keys = _with_backbone_weights(keys, files, inherited)
+    selected = _selected_names(keys, files, inherited)
+    selected |= files.taken_over_defaults(selected)
+    defaults = files.defaults(selected)
+    if asks_to_adapt(keys, defaults):
+        defaults = adapting_defaults(keys, files, selected)
+    defaults = _with_default_weights(defaults, is_backbone_chosen="backbone" in selected)
 
     values = {key: value for key, value in keys.items() if key not in CHOICE_KEYS}
-    if values.get("train.strategy") == "auto":
-        del values["train.strategy"]  # The defaults say what it stands for.
     # What has no YAML file takes whatever keys its constructor does.
     open_groups = [group for group, name in selected.items() if files.file_of(group, name) is None]
     _require_known(values, defaults, open_groups=["trainer", *open_groups])
@@ -65,22 +67,10 @@ def compose_config(keys: Keys, files: ConfigFiles | None = None, inherited: Keys
             assign(config, key, value)
     for key, value in texts.items():
         assign(config, key.lstrip("+"), value)
-    recipe.resolve_ipnet(config["model"])
+    config.pop("recipe", None)  # It only holds values for a model's file to refer to.
+    refuse_idle_keys(config["train"], defaults["train"])
     _move_quality_to_backbone(config)
     return config
-
-
-def recipe_note(keys: Keys, files: ConfigFiles, inherited: Keys) -> Note | None:
-    """Return a note if `keys` get a recipe that their author may not expect."""
-    keys, selected = _select(keys, files, inherited)
-    return choose_recipe(keys, files, selected).note
-
-
-def _select(keys: Keys, files: ConfigFiles, inherited: Keys) -> tuple[Keys, dict[str, str]]:
-    """Return the keys with a backbone's weights spelt out, and the name that is selected in each group."""
-    keys = _with_backbone_weights(keys, files, inherited)
-    selected = _selected_names(keys, files, inherited)
-    return keys, selected | files.taken_over_defaults(selected)
 
 
 def _with_backbone_weights(keys: Keys, files: ConfigFiles, inherited: Keys) -> Keys:
@@ -91,9 +81,6 @@ def _with_backbone_weights(keys: Keys, files: ConfigFiles, inherited: Keys) -> K
     name = keys.get("backbone")
     if name is None or name in files.names("backbone") or Spec(name).is_object:
         return keys
-    if files.ours == FIRST_RELEASE_CONFIGS:
-        # The folders of release 0.1.0 are found by reading their commands as it did.
-        return keys | {"backbone": "pretrained", "backbone.weights": name}
 
     weights = str(keys.get("backbone.weights") or name)
     other_keys = {key: value for key, value in keys.items() if key != "backbone"}

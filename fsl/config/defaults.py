@@ -1,4 +1,4 @@
-"""The defaults that the YAML files give for a chosen model, backbone, data set and experiment, composed by Hydra."""
+"""The defaults that the YAML files give for a chosen model, backbone, data set, recipe and experiment, composed by Hydra."""
 
 import shutil
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from fsl.config.arguments import quoted
-from fsl.config.choices import CONFIGS, FIRST_RELEASE_CONFIGS, choices
+from fsl.config.choices import CONFIGS, choices
 from fsl.config.plugins import plug_in_names
 from fsl.errors import UserError
 from fsl.progress import log
@@ -42,14 +42,10 @@ class ConfigFiles:
 
     def file_of(self, group: str, name: str) -> Path | None:
         """Return the file with a name's defaults. A name that a plug-in holds never gets our file of that name."""
-        ours = _existing_file(self.ours, group, name)
         theirs = _existing_file(self.theirs, group, name)
         if name in plug_in_names(group):
             return theirs
-        # A user's file has always yielded to the first release's names, but must not yield to ones that came later.
-        if _existing_file(FIRST_RELEASE_CONFIGS, group, name):
-            return ours
-        return theirs or ours
+        return theirs or _existing_file(self.ours, group, name)
 
     def taken_over_defaults(self, selected: Mapping[str, str]) -> dict[str, str]:
         """Return, by group, the names that nobody selected but that are the default, and that a plug-in holds."""
@@ -75,6 +71,10 @@ class ConfigFiles:
             return self._composed({**selected, "tuned": f"{data}/{model}"})
         return config
 
+    def recipe(self, name: str) -> Config:
+        """Return the `train` section that a recipe gives, before any model or data set changes it."""
+        return _compose_once(self.ours, (f"recipe={name}", "~model", "~data"))["train"]
+
     def _is_ours(self, group: str, name: str) -> bool:
         return self.file_of(group, name) == self.ours / group / f"{name}.yaml"
 
@@ -82,7 +82,7 @@ class ConfigFiles:
         overrides = []
         replacements = {}
         for group, name in selected.items():
-            if group in ("recipe", "tuned"):
+            if group == "tuned":
                 overrides.append(f"{group}={name}")
                 continue
             file = self.file_of(group, name)

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from fsl.config.choices import CONFIGS, FIRST_RELEASE_CONFIGS, GROUPS
-from fsl.config.compose import compose_config, recipe_note
+from fsl.config.choices import CONFIGS, GROUPS
+from fsl.config.compose import compose_config
 from fsl.config.defaults import ConfigFiles
 from fsl.config.keys import Exactly, Keys, plain_keys
 from fsl.config.plugins import load_plugins
@@ -20,7 +20,7 @@ from fsl.dotted import flatten
 from fsl.errors import UserError
 from fsl.notes import Note
 from fsl.registry import Spec
-from fsl.storage.migrations import ADDED_KEYS, came_from_plug_in
+from fsl.storage.migrations import came_from_plug_in
 
 if TYPE_CHECKING:
     from fsl.models.checkpoint import Checkpoint
@@ -79,19 +79,17 @@ class Request:
 
     def settings(self, configs: Path = CONFIGS) -> Settings:
         """Apply the keys to the defaults in the folder `configs`, and check the result."""
-        files = ConfigFiles(configs, self.plug_in_folder)
         keys = self.keys
-        if configs == FIRST_RELEASE_CONFIGS:
-            # A key that only spells out what that release did still describes one of its runs.
-            keys = {key: value for key, value in keys.items() if (key, value) not in ADDED_KEYS.items()}
-        config = compose_config(keys, files, self._inherited_keys())
+        if keys.get("model") == "auto" and getattr(self.objects.get("model"), "adapt", False):
+            keys = keys | {"model.adapt": True}  # It picks the recipe, for an object as for the name.
+        config = compose_config(keys, ConfigFiles(configs, self.plug_in_folder), self._inherited_keys())
         for group, value in self.objects.items():
             split_keys = {key: config[group][key] for key in PROTOCOL_KEYS_UNDER_DATA if key in config[group]}
             config[group] = _spec_of_object(group, value).to_config() | split_keys
         return Settings.from_config(config)
 
     def recipe_note(self) -> Note | None:
-        return recipe_note(self.keys, ConfigFiles(CONFIGS, self.plug_in_folder), self._inherited_keys())
+        return None
 
     def copy_of(self, group: str) -> Any:
         """Return a copy of the head or backbone that was given, or None. A run never changes the user's own."""

@@ -20,7 +20,11 @@ from fsl.images.augmentation import Augmentation
 from fsl.registry import Spec
 
 LEARNING_RATES = {"sgd": 0.01, "adam": 0.001, "adamw": 0.003}
-SUPERVISED_KEYS = ("balance_classes", "hidden_size", "contrastive", "pretrain_share")
+# The keys that each strategy has no use for.
+IDLE_KEYS = {
+    "episodic": ("balance_classes", "hidden_size", "contrastive", "pretrain_share"),
+    "supervised": ("pretrain_share",),
+}
 # SGD and Adam add decay to the gradient, where so much of it would be far stronger.
 ADAMW_WEIGHT_DECAY = 0.05
 PATHS = ("checkpoint", "plugins", "out", "runs_folder")
@@ -32,7 +36,8 @@ PROTOCOL_KEYS_UNDER_DATA = ("train_classes", "val_classes", "test_classes", "spl
 class Training:
     """How a model is trained: the `train.*` keys. They are checked as it is made.
 
-    Its defaults are the IPNet paper's recipe. For medfsl's own, give `train` a dictionary, or nothing.
+    Its defaults are `recipe=medfsl`, and `from_recipe` gives the other recipes. As the `train` of a command, it sets
+    only the keys that it was given, as a dictionary does.
 
     Attributes:
         episodes: The length of training.
@@ -58,30 +63,51 @@ class Training:
         pretrain_share: How much of `pretrain_episodic` is supervised.
 
     Example:
-        >>> fsl.train(model="pnet", data="digits", train=fsl.Training(episodes=200, optimizer="adam"))
+        >>> fsl.train(model="pnet", data="digits", train=fsl.Training(episodes=200))
     """
 
-    episodes: int = 5000
-    way: int | Literal["all"] | None = None
+    episodes: int = 1600
+    way: int | Literal["all"] | None = 2
     shot: int = 10
     query: int = 5
     seed: int | None = None
-    batch_size: int = 5
-    optimizer: Literal["sgd", "adam", "adamw"] = "sgd"
+    batch_size: int = 2
+    optimizer: Literal["sgd", "adam", "adamw"] = "adamw"
     learning_rate: float | Literal["auto"] = "auto"
     momentum: float = 0.9
     augment: Augmentation = field(default_factory=Augmentation)
-    validate_every: int = 500
+    validate_every: int = 400
     validation_episodes: int = 500
     freeze_batch_norm: bool = False
-    strategy: str = "episodic"
-    weight_decay: float | Literal["auto"] = 0
-    schedule: Literal["constant", "cosine"] = "constant"
-    label_smoothing: float = 0
+    strategy: str = "supervised"
+    weight_decay: float | Literal["auto"] = "auto"
+    schedule: Literal["constant", "cosine"] = "cosine"
+    label_smoothing: float = 0.1
     balance_classes: bool = True
-    hidden_size: int = 0
-    contrastive: float = 0
+    hidden_size: int = 256
+    contrastive: float = 0.2
     pretrain_share: float = 0.75
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        """Note which keys are given. `__init__` can't tell a default from the same value given on purpose."""
+        training = super().__new__(cls)
+        vars(training)["_given"] = (*_field_names(cls)[: len(args)], *kwargs)
+        return training
+
+    @classmethod
+    def from_recipe(cls, name: str, **changes: Any) -> Self:
+        """Return the settings of `recipe=<name>`, with any of them changed.
+
+        Example:
+            >>> fsl.Training.from_recipe("paper", episodes=200).optimizer
+            'sgd'
+        """
+        from fsl.config.defaults import ConfigFiles
+
+        files = ConfigFiles()
+        require_choice("recipe", name, files.names("recipe"))
+        section = files.recipe(name)
+        return cls(**section | {"augment": Augmentation(**section["augment"])} | changes)
 
     def __post_init__(self) -> None:
         require_count("train.episodes", self.episodes, least=0)
@@ -106,15 +132,10 @@ class Training:
         require_count("train.hidden_size", self.hidden_size, least=0, most=16384)
         require_number("train.contrastive", self.contrastive)
         require_number("train.pretrain_share", self.pretrain_share, below=1)
-        if self.strategy == "episodic":
-            self._refuse_supervised_keys()
-        if self.strategy == "supervised" and self.pretrain_share != Training.pretrain_share:
-            raise UserError("train.pretrain_share needs train.strategy=pretrain_episodic. Add that, or drop it.")
 
-    def _refuse_supervised_keys(self) -> None:
-        for key in SUPERVISED_KEYS:
-            if getattr(self, key) != getattr(Training, key):
-                raise UserError(f"train.{key} does nothing in episodes. Add train.strategy=supervised, or drop it.")
+    def given_keys(self) -> dict[str, Any]:
+        """Return the keys that were passed to the constructor, as plain values."""
+        return {key: value for key, value in asdict(self).items() if key in vars(self)["_given"]}
 
     @property
     def resolved_weight_decay(self) -> float:
@@ -126,9 +147,6 @@ class Training:
     def episodes_per_epoch(self) -> int:
         """`validate_every`, rounded up to whole steps."""
         return math.ceil(self.validate_every / self.batch_size) * self.batch_size
-
-    # The released name.
-    episodes_an_epoch = episodes_per_epoch
 
     @property
     def epochs(self) -> int:
@@ -145,6 +163,20 @@ class Training:
 
     def seed_for(self, protocol: Protocol) -> int:
         return protocol.seed if self.seed is None else self.seed
+
+
+def refuse_idle_keys(train: object, recipe: Mapping[str, Any]) -> None:
+    """Refuse a `train.*` key that asks for what its strategy doesn't do. The `recipe`'s own values are no mistake."""
+    if not isinstance(train, Mapping):
+        return
+    strategy = train["strategy"]
+    for key in IDLE_KEYS.get(str(strategy), ()):
+        turns_it_off = key in ("hidden_size", "contrastive") and train[key] == 0
+        if turns_it_off or train[key] in (recipe[key], getattr(Training, key)):
+            continue
+        if key == "pretrain_share":
+            raise UserError("train.pretrain_share needs train.strategy=pretrain_episodic. Add that, or drop it.")
+        raise UserError(f"train.{key} does nothing in episodes. Add train.strategy=supervised, or drop it.")
 
 
 @dataclass(frozen=True)
@@ -250,7 +282,7 @@ def _pop_protocol(config: dict[str, Any], data: dict[str, Any]) -> Protocol:
 
 def _training_from(section: dict[str, Any]) -> Training:
     if section.get("augment") is False:
-        section["augment"] = Augmentation(rotation=0, scale=0, flips=False)
+        section["augment"] = Augmentation(rotation=0, scale=0, flips=False, shift=0, colour=0)
     else:
         section["augment"] = _build(Augmentation, _pop_section(section, "augment", "train."), "train.augment.")
     return _build(Training, section, "train.")

@@ -15,7 +15,7 @@ CENTRES = ("supports", "training")
 
 @HEADS.register_built_in("auto")
 class Auto(Ridge):
-    """Ridge regression after within-class whitening. The recipe is our own; docs/accuracy.md says how it was chosen.
+    """Ridge regression after within-class whitening. The method is our own.
 
     Whitening plays down the directions in which one class's images differ, such as lighting. It is the within-class
     covariance normalisation of Hatch, Kajarekar and Stolcke (2006), with a shrunk covariance. The steps are:
@@ -28,7 +28,7 @@ class Auto(Ridge):
     Args:
         centre: Whose mean the features are centred on before they are scaled to unit length: the `supports`', or the
             `training` classes' where there are any. The mean of two or three supports is mostly noise.
-        adapt: Whether `train` tunes the backbone for it, by `train.strategy=adapt`. The head works the same either way.
+        adapt: Whether `train` tunes the backbone for it, by `recipe=adapt`. The head works the same either way.
     """
 
     def __init__(
@@ -36,7 +36,7 @@ class Auto(Ridge):
         penalty: float = 1.0,
         shrinkage: float = 0.9,
         block: int = 384,
-        centre: str = "supports",
+        centre: str = "training",
         adapt: bool = False,
     ) -> None:
         super().__init__(penalty)

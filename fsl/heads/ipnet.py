@@ -43,11 +43,9 @@ class IPNet(PrototypeHead):
     """
 
     def __init__(
-        self, normalise: str = "minmax", kernel: str = "linear", bandwidth: float = 1.0, distance: str = "squared"
+        self, normalise: str = "sum", kernel: str = "linear", bandwidth: float = 1.0, distance: str = "squared"
     ) -> None:
         super().__init__()
-        if normalise == "auto":
-            normalise = "minmax"  # A plug-in whose YAML file inherits ours gets this, and has always had min-max.
         require_choice("model.normalise", normalise, ("minmax", "sum", "episode"))
         require_choice("model.distance", distance, ("squared", "euclidean"))
         require_choice("model.kernel", kernel, ("linear", "rbf"))

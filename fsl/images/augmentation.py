@@ -7,7 +7,7 @@ from fsl.errors import require_flag, require_number
 
 @dataclass(frozen=True)
 class Augmentation:
-    """The random changes that each training image gets: the `train.augment.*` keys.
+    """The random changes that each training image gets: the `train.augment.*` keys, by default `recipe=medfsl`'s.
 
     Attributes:
         rotation: The largest turn, in degrees, either way.
@@ -21,11 +21,11 @@ class Augmentation:
         >>> fsl.Training(augment=fsl.Augmentation(rotation=15, scale=0.1, flips=False))
     """
 
-    rotation: float = 30
-    scale: float = 0.2
+    rotation: float = 180
+    scale: float = 0.3
     flips: bool = True
-    shift: float = 0
-    colour: float = 0
+    shift: float = 0.1
+    colour: float = 0.1
 
     def __post_init__(self) -> None:
         require_number("train.augment.rotation", self.rotation, below=360)

@@ -17,7 +17,7 @@ FIELDS = ("title", "description", "keys", "rows", "columns", "seeds", "x", "publ
 MAX_CELLS = 10_000
 MERGE_KEY = "<<"
 # With `trained_on.` keys, a cell has two runs. These groups of keys go to its training run alone, and these to both.
-TRAINING_GROUPS = ("model", "backbone", "train")
+TRAINING_GROUPS = ("model", "backbone", "recipe", "train")
 SHARED_GROUPS = ("plugins", "trainer")
 
 

@@ -2,6 +2,7 @@
 # A short training, on 300 episodes of five classes.
 defaults:
   - override /backbone: conv4
+  - override /recipe: meta_learning
 
 train:
   episodes: 300
