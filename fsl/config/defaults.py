@@ -30,12 +30,11 @@ Config = dict[str, Any]
 class ConfigFiles:
     """Our folder of YAML files, and the plug-ins' folder if there is one."""
 
-    ours: Path = CONFIGS
     theirs: Path | None = None
 
     def names(self, group: str) -> list[str]:
         """Return every name that a group takes, whether a file or a plug-in's code offers it."""
-        names = [*choices(group, self.ours)]
+        names = [*choices(group)]
         if self.theirs:
             names += choices(group, self.theirs)
         return list(dict.fromkeys([*names, *plug_in_names(group)]))
@@ -45,7 +44,7 @@ class ConfigFiles:
         theirs = _existing_file(self.theirs, group, name)
         if name in plug_in_names(group):
             return theirs
-        return theirs or _existing_file(self.ours, group, name)
+        return theirs or _existing_file(CONFIGS, group, name)
 
     def taken_over_defaults(self, selected: Mapping[str, str]) -> dict[str, str]:
         """Return, by group, the names that nobody selected but that are the default, and that a plug-in holds."""
@@ -66,17 +65,17 @@ class ConfigFiles:
         config = self._composed(selected)
         model = config["model"]["name"]
         data = config["data"]["name"]
-        is_tuned = _existing_file(self.ours, f"tuned/{data}", model) is not None
+        is_tuned = _existing_file(CONFIGS, f"tuned/{data}", model) is not None
         if is_tuned and self._is_ours("model", model) and self._is_ours("data", data):
             return self._composed({**selected, "tuned": f"{data}/{model}"})
         return config
 
     def recipe(self, name: str) -> Config:
         """Return the `train` section that a recipe gives, before any model or data set changes it."""
-        return _compose_once(self.ours, (f"recipe={name}", "~model", "~data"))["train"]
+        return _compose_ours((f"recipe={name}", "~model", "~data"))["train"]
 
     def _is_ours(self, group: str, name: str) -> bool:
-        return self.file_of(group, name) == self.ours / group / f"{name}.yaml"
+        return self.file_of(group, name) == CONFIGS / group / f"{name}.yaml"
 
     def _composed(self, selected: Mapping[str, str]) -> Config:
         overrides = []
@@ -90,18 +89,18 @@ class ConfigFiles:
                 overrides += [f"~{group}", f"++{group}.name={quoted(name)}"]
                 continue
             overrides.append(f"{group}={name}")
-            if _existing_file(self.ours, group, name) not in (None, file):
+            if _existing_file(CONFIGS, group, name) not in (None, file):
                 replacements[Path(group, file.name)] = file
                 if name not in plug_in_names(group):
                     log.warning("Note: %s=%s is your plug-in's file, not medfsl's own of that name.", group, name)
 
         # Our own files don't change between calls, and a study composes hundreds of configs.
         if self.theirs is None:
-            return _compose_once(self.ours, tuple(overrides))
+            return _compose_ours(tuple(overrides))
         overrides.append(f"hydra.searchpath=[{quoted(f'file://{self.theirs}')}]")
         # Hydra always prefers its main folder to the search path, so the plug-in's files go into a copy of ours.
         with TemporaryDirectory() as copy:
-            shutil.copytree(self.ours, copy, dirs_exist_ok=True, copy_function=shutil.copyfile)
+            shutil.copytree(CONFIGS, copy, dirs_exist_ok=True, copy_function=shutil.copyfile)
             for place, file in replacements.items():
                 shutil.copyfile(file, copy / place)
             return _compose(Path(copy), tuple(overrides))
@@ -126,7 +125,9 @@ def _compose(folder: Path, overrides: tuple[str, ...]) -> Config:
         return cast(Config, OmegaConf.to_container(compose("config", list(overrides))))
 
 
-_compose_once = cache(_compose)
+@cache
+def _compose_ours(overrides: tuple[str, ...]) -> Config:
+    return _compose(CONFIGS, overrides)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from fsl.config.choices import CONFIGS, GROUPS
+from fsl.config.choices import GROUPS
 from fsl.config.compose import compose_config
 from fsl.config.defaults import ConfigFiles
 from fsl.config.keys import Exactly, Keys, plain_keys
@@ -18,9 +18,7 @@ from fsl.config.plugins import load_plugins
 from fsl.config.settings import PROTOCOL_KEYS_UNDER_DATA, Settings
 from fsl.dotted import flatten
 from fsl.errors import UserError
-from fsl.notes import Note
 from fsl.registry import Spec
-from fsl.storage.migrations import came_from_plug_in
 
 if TYPE_CHECKING:
     from fsl.models.checkpoint import Checkpoint
@@ -77,19 +75,16 @@ class Request:
         value = self.keys.get(key, self.keys.get(f"+{key}"))
         return replace(self, keys=others), value
 
-    def settings(self, configs: Path = CONFIGS) -> Settings:
-        """Apply the keys to the defaults in the folder `configs`, and check the result."""
+    def settings(self) -> Settings:
+        """Apply the keys to the defaults, and check the result."""
         keys = self.keys
         if keys.get("model") == "auto" and getattr(self.objects.get("model"), "adapt", False):
             keys = keys | {"model.adapt": True}  # It picks the recipe, for an object as for the name.
-        config = compose_config(keys, ConfigFiles(configs, self.plug_in_folder), self._inherited_keys())
+        config = compose_config(keys, ConfigFiles(self.plug_in_folder), self._inherited_keys())
         for group, value in self.objects.items():
             split_keys = {key: config[group][key] for key in PROTOCOL_KEYS_UNDER_DATA if key in config[group]}
             config[group] = _spec_of_object(group, value).to_config() | split_keys
         return Settings.from_config(config)
-
-    def recipe_note(self) -> Note | None:
-        return None
 
     def copy_of(self, group: str) -> Any:
         """Return a copy of the head or backbone that was given, or None. A run never changes the user's own."""
@@ -134,7 +129,7 @@ class Request:
         data_name = stored["data"]["name"]
         if self.keys.get("data", data_name) != data_name:
             return inherited
-        if "data" not in self.keys and came_from_plug_in(self.checkpoint.content, "data", data_name):
+        if "data" not in self.keys and "data" in self.checkpoint.content["plug_ins"]:
             _require_plug_in_reader(data_name)
         inherited |= {key: stored[key] for key in INHERITED_KEYS} | flatten(stored["data"], "data.")
         if self.keys.get("classes") == "all":

@@ -2,7 +2,6 @@
 
 from fsl.heads import meta, metric, transductive
 from fsl.heads.auto import Auto
-from fsl.heads.auto_v1 import AutoV1
 from fsl.heads.base import HEADS, Head, State
 from fsl.heads.dnmf import DNMF
 from fsl.heads.finetune import Finetune
@@ -25,7 +24,6 @@ __all__ = [
     "SCNMFS",
     "SVD",
     "Auto",
-    "AutoV1",
     "Finetune",
     "Head",
     "IPNet",

@@ -92,10 +92,6 @@ class Head(nn.Module, ABC):
         """
         return {}
 
-    def prepare(self, features: Tensor, labels: Tensor) -> None:
-        """Learn from the training classes in place. An evaluation calls this on a copy of the head only."""
-        self.training_class_state = self.learn_from_training_classes(features, labels)
-
     def adapt_backbone(self, backbone: nn.Module, images: Tensor, labels: Tensor, n_classes: int) -> None:
         """Tune a fresh copy of the backbone, in place, to one episode's support images [N, 3, S, S] and labels [N].
 

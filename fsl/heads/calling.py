@@ -8,11 +8,21 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from fsl.errors import UserError
 from fsl.heads.base import Head
 
 
+def require_supported(head: Head) -> None:
+    """Refuse a head whose `prepare` would silently never be called."""
+    if hasattr(type(head), "prepare"):
+        raise UserError(
+            f"The head {type(head).__name__} defines prepare, which medfsl never calls. Write "
+            "learn_from_training_classes, and read what it returns from self.training_class_state."
+        )
+
+
 def learns_from_training_classes(head: Head) -> bool:
-    return _overrides(head, "learn_from_training_classes") or _overrides(head, "prepare")
+    return _overrides(head, "learn_from_training_classes")
 
 
 def adapts_backbone(head: Head) -> bool:
@@ -96,7 +106,7 @@ def prepared_copy(head: Head, features: Tensor, labels: Tensor) -> Head:
     with float32_with_gradients(features.device):
         prepared = copy_of_head(head)
         # Tensors that were made in inference mode can't take part in a gradient, but their clones can.
-        prepared.prepare(features.clone(), labels.clone())
+        prepared.training_class_state = prepared.learn_from_training_classes(features.clone(), labels.clone())
     return prepared
 
 

@@ -16,6 +16,7 @@ from fsl.heads.calling import (
     has_own_parameters,
     learns_from_training_classes,
     prepared_copy,
+    require_supported,
 )
 
 EPISODES = 3
@@ -53,11 +54,13 @@ def check_head(head: Head, feature_size: int = 64, tolerance: float = TOLERANCE)
 
     Raises:
         AssertionError: It names the first rule that the head breaks.
+        UserError: If a run would refuse the head.
 
     Example:
         >>> from fsl.testing import check_head
         >>> check_head(fsl.HEADS.build(fsl.Spec("knn")))
     """
+    require_supported(head)
     with float32_with_gradients(CPU), torch.random.fork_rng(devices=[]):
         if has_own_parameters(head):
             head = deepcopy(head)

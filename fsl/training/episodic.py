@@ -10,11 +10,10 @@ from torchmetrics import MeanMetric
 from fsl.config.settings import Training
 from fsl.errors import UserError
 from fsl.heads import Head
-from fsl.heads.meta.base import Diverged
+from fsl.heads.meta.base import Diverged, MetaLearner
 from fsl.models.backbones import BackboneLike
 from fsl.models.checkpoint import read_checkpoint
 from fsl.models.episode_batches import IndexBatch
-from fsl.models.evaluation import embedder_of
 from fsl.models.model import HeadLike
 from fsl.models.ranks import copy_buffers_from_rank_zero, gather
 from fsl.models.seeding import seeded
@@ -37,6 +36,7 @@ class EpisodicModel(FewShotModel):
         backbone: A name or path that `backbone=` takes, a `Spec`, or any torch module.
         image_size: The side, in pixels, that images are resized to. It defaults to the backbone's.
         training: The strategy, and the settings of the optimiser and of batch norm. The data module uses the rest.
+            Without it, the model trains as its `EpisodeDataModule` says, and on any other episodes by `recipe=paper`.
 
     Example:
         >>> training = fsl.Training(validate_every=50)
@@ -51,22 +51,26 @@ class EpisodicModel(FewShotModel):
         super().__init__(head, backbone, image_size)
         self.settings = training or Training()
         self.training_strategy = build_strategy(self.settings)
+        self._follows_data = training is None
         self.mean_loss = MeanMetric(nan_strategy="disable")
         self.mean_accuracy = MeanMetric(nan_strategy="disable")
         self._strategy_has_parameters = False
 
     def setup(self, stage: str) -> None:
         """Create the strategy's own parameters. Lightning calls this before it restores a checkpoint."""
-        if stage == "fit":
-            prepare_sync_batch_norm(self.trainer)
+        if stage != "fit":
+            return
+        prepare_sync_batch_norm(self.trainer)
         data = getattr(self.trainer, "datamodule", None)
-        if stage == "fit" and isinstance(data, EpisodeDataModule) and data.training:
-            _require_same_steps(self.settings, data.training)
+        self._agree_with(data.training if isinstance(data, EpisodeDataModule) else None)
         wants_parameters = type(self.training_strategy).create_parameters is not Strategy.create_parameters
-        if stage != "fit" or not wants_parameters or self._strategy_has_parameters:
+        if not wants_parameters or self._strategy_has_parameters:
             return
         if not isinstance(data, EpisodeDataModule):
-            raise UserError(f"train.strategy={self.settings.strategy} trains on an EpisodeDataModule. Pass one.")
+            raise UserError(
+                f"train.strategy={self.settings.strategy} trains on an EpisodeDataModule. Pass one or, for episodes "
+                'of your own, give fsl.Training.from_recipe("paper").'
+            )
         with seeded(data.train_sampler.seed):
             self.training_strategy.create_parameters(self.feature_size(), len(data.train_sampler.class_names))
         self._strategy_has_parameters = True
@@ -74,7 +78,7 @@ class EpisodicModel(FewShotModel):
     def on_fit_start(self) -> None:
         data = getattr(self.trainer, "datamodule", None)
         if isinstance(data, EpisodeDataModule):
-            embedder = embedder_of(self, self.device, self.trainer.precision)
+            embedder = self.embedder(self.device, self.trainer.precision)
             self.training_strategy.start(embedder, data.catalog, data.training_partition.train)
 
     def episode_scores(self, batch: TrainingBatch) -> Tensor:
@@ -98,7 +102,7 @@ class EpisodicModel(FewShotModel):
 
     def on_validation_epoch_start(self) -> None:
         copy_buffers_from_rank_zero(self)
-        embedder = embedder_of(self, self.device, self.trainer.precision)
+        embedder = self.embedder(self.device, self.trainer.precision)
         if self.trainer.state.fn == "fit":
             embedder = self.training_strategy.start_validation(embedder)
         self._start_evaluation(self.trainer.val_dataloaders, embedder)
@@ -116,6 +120,20 @@ class EpisodicModel(FewShotModel):
         if not self.training_strategy.can_train(self.head):
             raise UserError(f"model={self.head_spec.name} has nothing to train. Evaluate it instead.")
         return build_optimizer(self, self.settings)
+
+    def _agree_with(self, of_data: Training | None) -> None:
+        """Take the data module's settings if the model was given none, and refuse any that don't suit."""
+        if self._follows_data:
+            self.settings = of_data or Training.from_recipe("paper")
+            self.training_strategy = build_strategy(self.settings)
+            self._follows_data = False
+        if of_data:
+            _require_same_steps(self.settings, of_data)
+        if isinstance(self.head, MetaLearner) and "strategy" not in self.settings.given_keys():
+            raise UserError(
+                f"model={self.head_spec.name} learns in episodes, but fsl.Training() is supervised. Give "
+                'fsl.Training.from_recipe("meta_learning").'
+            )
 
     def _follow_schedule(self) -> None:
         """Set the learning rate for the middle of this step."""

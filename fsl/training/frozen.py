@@ -9,11 +9,11 @@ from fsl.errors import UserError
 from fsl.metrics.episodes import episode_auc
 from fsl.metrics.scores import Scores
 from fsl.models.backbones import BackboneLike
-from fsl.models.checkpoint import stored_scaling
 from fsl.models.episode_batches import EvaluationBatches, IndexBatch
 from fsl.models.evaluation import Evaluation
 from fsl.models.features import Embedder
 from fsl.models.model import HeadLike, Model
+from fsl.storage.migrations import upgrade
 
 
 class FewShotModel(Model, LightningModule):
@@ -45,7 +45,7 @@ class FewShotModel(Model, LightningModule):
         checkpoint.update(self.describe())
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.scaling = stored_scaling(checkpoint)
+        self.scaling = upgrade("checkpoint", checkpoint, "The checkpoint")["scaling"]
 
     def on_test_epoch_start(self) -> None:
         self._start_evaluation(self.trainer.test_dataloaders)

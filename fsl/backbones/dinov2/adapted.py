@@ -1,7 +1,4 @@
-"""`dinov2_salient` with a second, trainable copy of some blocks: the network of `model=auto model.adapt=true`.
-
-docs/training.md says how it was chosen.
-"""
+"""`dinov2_salient` with a second, trainable copy of some blocks: the network of `model=auto recipe=adapt`."""
 
 import math
 from collections.abc import Iterator

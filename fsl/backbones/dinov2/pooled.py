@@ -1,4 +1,4 @@
-"""DINOv2 pooled for lesions and cells: the features of `model=auto_v1`."""
+"""DINOv2 pooled for lesions and cells, over the centre of two views."""
 
 import math
 from typing import Any

@@ -1,7 +1,4 @@
-"""DINOv2 pooled over the patches that stand out: the features of `model=auto`.
-
-docs/accuracy.md says how they were chosen.
-"""
+"""DINOv2 pooled over the patches that stand out: the features of `model=auto`."""
 
 import math
 from itertools import groupby

@@ -5,10 +5,6 @@ those follow from the mean and covariance of its input's 3x3 patches, which have
 the weights, and each image can be convolved and pooled on its own. Results and gradients are the same up to rounding.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -19,24 +15,11 @@ PIXELS_PER_PART = 8 * 84**2
 # In a larger batch, each part's map is computed again for the backward pass, and not kept.
 MAX_PIXELS_KEPT = 160 * 84**2
 
-_is_allowed = ContextVar("folding_is_allowed", default=False)
-
-
-@contextmanager
-def folding_allowed(is_allowed: bool = True) -> Iterator[None]:
-    """Inside this block, Conv-4 and Conv-6 may round differently, to train in less time and memory."""
-    token = _is_allowed.set(is_allowed)
-    try:
-        yield
-    finally:
-        _is_allowed.reset(token)
-
 
 def can_fold(norm: nn.Module, images: Tensor) -> bool:
     """Whether `norm` is plain batch norm in training, on a CPU. On a GPU, the many small calls would cost more."""
-    if not _is_allowed.get():
-        return False
-    return type(norm) is nn.BatchNorm2d and norm.training and images.is_cpu and not images.requires_grad
+    is_plain = type(norm) is nn.BatchNorm2d and norm.training and norm.momentum is not None
+    return is_plain and images.is_cpu and images.dtype == torch.float32 and not images.requires_grad
 
 
 def folded_block(conv: nn.Conv2d, norm: nn.BatchNorm2d, images: Tensor) -> Tensor:

@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from fsl.backbones.kernels.folding import MAX_PIXELS_KEPT, folding_allowed
 from fsl.config.settings import Training
 from fsl.heads import Head
 from fsl.heads.base import EpisodeLoss
@@ -34,20 +33,13 @@ class Episodic(Strategy):
 
 
 def episodic_step(model: Model, batch: TrainingBatch, settings: Training) -> StepResult:
-    with folding_allowed(_may_round_differently(batch, settings)):
-        loss, scores = episode_loss(model, batch)
+    loss, scores = episode_loss(model, batch)
     if settings.label_smoothing:
         # Smoothing mixes in the cross-entropy with a uniform target, so it can be added to any head's own loss.
         against_uniform = -scores.log_softmax(dim=2).mean()
         loss = (1 - settings.label_smoothing) * loss + settings.label_smoothing * against_uniform
     accuracy = (scores.argmax(dim=2) == batch.query_labels).float().mean()
     return StepResult(loss, accuracy)
-
-
-def _may_round_differently(batch: TrainingBatch, settings: Training) -> bool:
-    """A step that release 0.1.0 could take is computed as it did, to give its weights, unless memory forbids that."""
-    pixels = batch.pixels[..., 0].numel()
-    return settings.optimizer == "adamw" or pixels > MAX_PIXELS_KEPT
 
 
 def episode_loss(model: Model, batch: TrainingBatch) -> EpisodeLoss:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from fsl.backbones.kernels.folding import folding_allowed
 from fsl.data.catalog import Catalog, Rows
 from fsl.data.decoded import DecodedImages
 from fsl.episodes.planning import Plan, plan_training
@@ -41,7 +40,7 @@ class Supervised(Strategy):
         if has_own_parameters(head):
             raise UserError(
                 "train.strategy=supervised would leave this head's own parameters untrained. Use "
-                "train.strategy=pretrain_episodic."
+                "recipe=learned_metric, or train.strategy=pretrain_episodic."
             )
         return True
 
@@ -68,8 +67,7 @@ class Supervised(Strategy):
             )
 
     def step(self, model: Model, batch: TrainingBatch) -> StepResult:
-        with folding_allowed():
-            features = model(batch.images())
+        features = model(batch.images())
         if model.head.uses_feature_maps:
             features = features.mean(dim=(2, 3))
         return self._result(features, batch.query_labels.flatten(), model.head)

@@ -1,2 +1,0 @@
-# four convolutional blocks, trained from scratch
-name: conv4

@@ -1,2 +1,0 @@
-# six convolutional blocks, trained from scratch
-name: conv6

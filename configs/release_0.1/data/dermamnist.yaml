@@ -1,6 +1,0 @@
-# @package _global_
-# MedMNIST: dermoscopy, 7 classes
-data:
-  name: dermamnist
-  root: null
-  size: 28

@@ -1,6 +1,0 @@
-# @package _global_
-# MedMNIST: retinal OCT, 4 classes
-data:
-  name: octmnist
-  root: null
-  size: 28

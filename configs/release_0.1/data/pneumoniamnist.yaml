@@ -1,6 +1,0 @@
-# @package _global_
-# MedMNIST: chest X-rays, 2 classes
-data:
-  name: pneumoniamnist
-  root: null
-  size: 28

@@ -1,8 +1,0 @@
-# @package _global_
-# nearest neighbours on frozen features
-defaults:
-  - override /backbone: resnet18
-
-model:
-  name: knn
-  neighbours: 5

@@ -1,2 +1,0 @@
-# prototypes are class means
-name: pnet

@@ -1,8 +1,0 @@
-# @package _global_
-# ridge regression on frozen features
-defaults:
-  - override /backbone: dinov2
-
-model:
-  name: ridge
-  penalty: 1.0

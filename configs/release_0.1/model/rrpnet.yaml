@@ -1,2 +1,0 @@
-# prototypes weighted by inverse distance to the rest of the class
-name: rrpnet

@@ -1,1 +1,0 @@
-"""Keeps the released import path `fsl.engine.tensors` working."""
