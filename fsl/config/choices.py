@@ -5,7 +5,6 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parent.parent
 # A wheel carries the repository's configs/ inside the package.
 CONFIGS = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
-FIRST_RELEASE_CONFIGS = CONFIGS / "release_0.1"
 
 # A group is a key that picks a name, and has that name's own keys below it, as in `model=nmf model.rank=20`.
 GROUPS = ("model", "backbone", "data")
