@@ -3,14 +3,13 @@ from .backbones import Backbone as Backbone
 from .commands.check import check as check
 from .commands.compare import compare as compare
 from .commands.download import download as download
-from .commands.estimator import Classifier as Classifier
+from .commands.evaluate import evaluate as evaluate
 from .commands.explain import explain as explain
 from .commands.export import export as export
 from .commands.fit import fit as fit
 from .commands.predict import predict as predict
 from .commands.study import study as study
 from .commands.suggest import suggest as suggest
-from .commands.train import evaluate as evaluate
 from .commands.train import train as train
 from .commands.validate import validate as validate
 from .config.settings import Training as Training
@@ -20,6 +19,7 @@ from .data.catalog import Entry as Entry
 from .data.loading import load_catalog as load_catalog
 from .episodes.protocol import Protocol as Protocol
 from .errors import UserError as UserError
+from .estimator import Classifier as Classifier
 from .heads import HEADS as HEADS
 from .heads import Head as Head
 from .images.augmentation import Augmentation as Augmentation

@@ -1,6 +1,7 @@
 """`medfsl fit` and `medfsl predict` as a scikit-learn classifier."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,25 +13,24 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 from torch import nn
 
 from fsl.classifier.calibrated import Answers
-from fsl.classifier.file import load_classifier, unedited_files
-from fsl.classifier.fitted import FittedClassifier
-from fsl.classifier.operating_point import positive_class_numbers, require_operating_keys
+from fsl.classifier.cross_validation import CrossValidation
+from fsl.classifier.file import load_classifier, save_classifier
+from fsl.classifier.operating_point import positive_class_numbers
 from fsl.classifier.unlabelled import Unlabelled
-from fsl.commands.classifier_folder import DEFAULT_COVERAGE, write_classifier
-from fsl.commands.classifier_model import frozen_model, with_classifier_defaults
-from fsl.config.request import Request
-from fsl.data.catalog import Catalog, Entry
-from fsl.data.loading import add_digests_and_groups
-from fsl.data.tables.extra_columns import require_clear_numbers, require_no_labels
-from fsl.errors import UserError, bullets, counted, require_coverage
+from fsl.commands.fit import classifier_request, fit_classifier, name_for_report, write_classifier
+from fsl.commands.predict import require_all_read
+from fsl.config.commands import DEFAULT_COVERAGE, FitOptions
+from fsl.config.options import read_share
+from fsl.data.case import Case
+from fsl.data.catalog import Catalog
+from fsl.errors import UserError, counted
 from fsl.heads import Head
 from fsl.images.sources import ImageLike, ListSource
 from fsl.models.hardware import find_device
 from fsl.notes import announce
 from fsl.registry import Spec
-from fsl.reports.fit_report import FitReport
-from fsl.storage.claiming import claimed
-from fsl.storage.ownership import CLASSIFIER_FILE, has_summary
+from fsl.storage.file_names import SUMMARY
+from fsl.storage.output_folder import OutputFolder
 
 ExtraColumns = pd.DataFrame | Mapping[str, Sequence[Any]]
 
@@ -111,27 +111,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `extra_columns` holds facts to use beside the images, such as age: a DataFrame with a row for each image, or a
         dictionary of columns. The methods that classify then need the same columns.
         """
-        positive = [self.positive] if isinstance(self.positive, str | int | np.generic) else self.positive
-        require_operating_keys(positive, self.sensitivity, prevalence=None)
-        keys = {key: getattr(self, key) for key in ("model", "backbone", "checkpoint", "image_size", "quality")}
-        request, settings = with_classifier_defaults(Request.of(keys), has_unlabelled=unlabelled is not None)
-        device = find_device(self.accelerator)
-        unlabelled_images = _unlabelled_images(unlabelled, unlabelled_groups)
-
-        source = ListSource.of(X)
-        labels = _one_for_each_image(source, y, "y")
-        patients = [""] * len(labels) if groups is None else _one_for_each_image(source, groups, "groups")
-        entries = map(Entry, source.images, labels, map(str, patients))
-        catalog = add_digests_and_groups(Catalog.of(source, entries))
-        cells = _cells(source, extra_columns)
-        require_no_labels(cells, labels)
-        require_clear_numbers(cells)
-        if positive is not None:
-            positive_class_numbers(catalog.class_names, positive)
-
-        model = frozen_model(request, settings, catalog)
-        fitted = FittedClassifier.fit(model, catalog, device, self.keep_examples, unlabelled=unlabelled_images)
-        self._adopt(fitted.with_facts(cells).with_operating_point(positive, self.sensitivity))
+        catalog = _catalog(ListSource.of(X), y, groups, extra_columns)
+        keys = self.get_params(deep=False)
+        keys["trainer.accelerator"] = keys.pop("accelerator")
+        keys["positive"] = _positive_classes(self.positive, catalog.class_names)
+        options = FitOptions.read(keys | {"data": catalog, "data.extra_columns": catalog.header})
+        request = classifier_request(options, has_unlabelled=unlabelled is not None)
+        _, held_out = fit_classifier(request, options, _unlabelled_images(unlabelled, unlabelled_groups))
+        self._adopt(held_out)
         announce(self._fitted.cautions(DEFAULT_COVERAGE))
         return self
 
@@ -162,13 +149,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `not_ruled_out(coverage)` remain possible for every image, whatever `plausible` says.
         """
         check_is_fitted(self)
-        announce(self._fitted.cautions(require_coverage(coverage)))
+        coverage = read_share("coverage", coverage)
+        announce(self._fitted.cautions(coverage))
         return self._answers(X, coverage, extra_columns)
 
     def not_ruled_out(self, coverage: float = DEFAULT_COVERAGE) -> list[Any]:
         """Return the labels that have too few patients for `coverage`, and so can't be ruled out for any image."""
         check_is_fitted(self)
-        return self._fitted.not_ruled_out(require_coverage(coverage))
+        return self._fitted.not_ruled_out(read_share("coverage", coverage))
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:
         """Write what `load` and `medfsl predict` read.
@@ -177,15 +165,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         have edited, or a `classifier.pt` that isn't medfsl's, is replaced only with `overwrite`.
         """
         check_is_fitted(self)
-        folder = Path(folder).expanduser()
-        with claimed(folder):
-            ours = unedited_files(folder)
+        out = OutputFolder(Path(folder).expanduser(), "classifier", overwrite, renews=True)
+        with out.claimed(), out.replacing() as staged:
             # What describes the old classifier must not stay beside the new one.
-            if CLASSIFIER_FILE in ours and has_summary(folder):
-                report = FitReport.of(self._fitted, DEFAULT_COVERAGE)
-                write_classifier(self._fitted, folder, overwrite, ours, report)
+            if SUMMARY in out.earlier_files():
+                write_classifier(staged, self._held_out, name_for_report(out))
             else:
-                write_classifier(self._fitted, folder, overwrite, ours)
+                save_classifier(self._fitted, staged)
 
     @classmethod
     def load(cls, folder: str | Path, accelerator: str = "auto") -> Self:
@@ -204,20 +190,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if (point := fitted.operating_point) is not None:
             loaded.positive = [fitted.classes[label] for label in point.positive]
             loaded.sensitivity = point.target
-        loaded._adopt(fitted)
+        loaded._adopt(CrossValidation.of(fitted, DEFAULT_COVERAGE))
         return loaded
 
-    def _adopt(self, fitted: FittedClassifier) -> None:
-        self._fitted = fitted
-        self.classes_ = np.array(fitted.classes)
-        self.balanced_accuracy_ = fitted.balanced_accuracy()
-        self.accuracy_ = fitted.accuracy()
-        self.sensitivities_ = dict(zip(fitted.classes, fitted.sensitivities(), strict=True))
-        self.warnings_ = [*fitted.unlabelled_notes, *fitted.cautions(DEFAULT_COVERAGE)]
-        self.unlabelled_images_ = fitted.calibrated.unlabelled_images
-        self.balanced_accuracy_without_unlabelled_ = fitted.balanced_accuracy_without_unlabelled()
-        self.balanced_accuracy_by_evidence_ = fitted.balanced_accuracy_by_evidence()
-        self.operating_point_ = fitted.operating_point
+    def _adopt(self, held_out: CrossValidation) -> None:
+        self._held_out = held_out
+        self._fitted = held_out.classifier
+        self.classes_ = np.array(held_out.classifier.classes)
+        self.balanced_accuracy_ = held_out.balanced_accuracy
+        self.accuracy_ = held_out.accuracy
+        self.sensitivities_ = held_out.sensitivities
+        self.warnings_ = held_out.warnings
+        self.unlabelled_images_ = held_out.unlabelled_images
+        self.balanced_accuracy_without_unlabelled_ = held_out.balanced_accuracy_without_unlabelled
+        self.balanced_accuracy_by_evidence_ = held_out.balanced_accuracy_by_evidence
+        self.operating_point_ = held_out.operating_point
 
     def _answers(self, images: Iterable[ImageLike], coverage: float, extra_columns: ExtraColumns | None) -> Answers:
         check_is_fitted(self)
@@ -225,10 +212,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
         device = find_device(self.accelerator)
         facts = self._fitted.facts_in(_cells(source, extra_columns), remedy="Give them as extra_columns=.")
         predictions = self._fitted.predict(source, list(source.images), device, coverage, use_cache=False, facts=facts)
-        if predictions.faults:
-            faults = [f"{name}: {fault}" for name, fault in predictions.faults.items()]
-            raise UserError(f"Can't read {counted(len(faults), 'image')}. Replace or remove each:{bullets(faults)}")
+        require_all_read(predictions)
         return predictions.answers
+
+
+def _catalog(source: ListSource, y: ArrayLike, groups: ArrayLike | None, extra_columns: ExtraColumns | None) -> Catalog:
+    labels = _one_for_each_image(source, y, "y")
+    patients = [""] * len(labels) if groups is None else _one_for_each_image(source, groups, "groups")
+    cells = _cells(source, extra_columns)
+    rows = cells.to_numpy().tolist()
+    cases = [
+        Case.of(image_id, labels[row], str(patients[row]), cells=tuple(rows[row]), position=row)
+        for row, image_id in enumerate(source.images)
+    ]
+    return replace(Catalog.of(source, cases), header=tuple(cells.columns))
+
+
+def _positive_classes(positive: Sequence[Any] | int | None, classes: list[Any]) -> list[Any] | None:
+    """Return the classes as `y` spells them, since an option holds their text, and 1 must find the class 1.0."""
+    if positive is None:
+        return None
+    named = [positive] if isinstance(positive, str | int | np.generic) else positive
+    return [classes[number] for number in positive_class_numbers(classes, named)]
 
 
 def _unlabelled_images(images: str | Path | Iterable[ImageLike] | None, groups: ArrayLike | None) -> Unlabelled | None:

@@ -1,47 +1,25 @@
-"""`medfsl label`: running the page's server on this machine alone."""
+"""Running the page's server on this machine alone."""
 
 import secrets
 import socket
 import threading
-import webbrowser
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from werkzeug.serving import WSGIRequestHandler, make_server
 
-from fsl.errors import UserError, counted, require_count, require_flag
+from fsl.errors import UserError
 
 if TYPE_CHECKING:
     from fsl.app.workspace import Workspace
 
 LOOPBACK = "127.0.0.1"
-MAX_PORT = 65535
 
 
 class _SilentHandler(WSGIRequestHandler):
     def log(self, *_: Any) -> None:
         """Log no request, as each one holds the token."""
-
-
-def serve(images: str | Path, *, port: int = 0, browser: bool = True, **keys: Any) -> None:
-    """Serve the labelling page until Ctrl-C. The other keys are those of `open_workspace`."""
-    require_count("port", port, least=0, most=MAX_PORT)
-    require_flag("browser", browser)
-    with listen(port) as listener:
-        from fsl.app.workspace import open_workspace
-
-        with open_workspace(images, **keys) as workspace, serving(workspace, listener) as address:
-            try:
-                print(f"Label your images at {address}\nKeep that address private. Ctrl-C stops the page.", flush=True)
-                if browser:
-                    # A browser that runs in the terminal would not return.
-                    threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
-                workspace.work()
-            except KeyboardInterrupt:
-                labels = counted(len(workspace.answers.labels), "label")
-                print(f"\nStopped, with {labels} in {workspace.folder}. Run the same command to carry on.")
 
 
 def listen(port: int) -> socket.socket:

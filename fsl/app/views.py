@@ -94,7 +94,7 @@ def _accuracy(advice: Advice, answers: Answers) -> View:
     detail = f"95% interval {whole_percent(rate.low)} to {whole_percent(rate.high)}"
     if answers.classes.keys() - set(answers.labels.values()):
         detail += ", among the classes that have labels"
-    return {"figure": whole_percent(rate.share), "detail": detail}
+    return {"figure": whole_percent(rate.value), "detail": detail}
 
 
 def _save(workspace: Workspace, answers: Answers) -> View:

@@ -1,42 +1,29 @@
-"""A workspace at the labelling page: the answers, the work that follows them, and saving the classifier."""
+"""The state that the labelling page's server shares: the answers, the work that follows them, and saving."""
 
-import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
-from fsl.commands.collection_model import MODEL_KEYS, CollectionModel, request_for_collection
-from fsl.commands.fit import fit
-from fsl.commands.predict import predict
-from fsl.errors import UserError, describe_failure, require_flag
+from fsl.data.catalog import Catalog
+from fsl.errors import UserError, describe_failure
 from fsl.labelling.advice import Advice, Adviser
 from fsl.labelling.collection import Collection
-from fsl.labelling.label_store import Answer, Answers, LabelStore, read_progress
-from fsl.labelling.label_table import LabelTable
-from fsl.notes import announce
-from fsl.storage.claiming import claimed
-from fsl.storage.ownership import earlier_output, require_replaceable
-from fsl.storage.records import replacing_with_record
+from fsl.labelling.collection_model import CollectionModel
+from fsl.labelling.label_store import Answer, Answers, LabelStore
 
-LABEL_KEYS = ("images", "out", "patients", "port", "browser", "overwrite", *MODEL_KEYS)
-SAVED_FILES = ("classifier.pt", "summary.txt", "report.html", "predictions.csv", "predictions.html")
-SAVE_REMEDY = "Move them, or start medfsl label with another out= or with overwrite=true."
 # While images are embedded, the advice is renewed each time their number has grown by this factor.
 GROWTH = 1.25
 AT_RANDOM = "It was picked at random, while the next suggestions are worked out."
 TAKEN_BACK = "You took back your answer."
 
-earlier_save = earlier_output(".medfsl-labelling.json")
-
 
 @dataclass(frozen=True)
-class Save:
+class SaveStatus:
     """How far saving the classifier has come, what to tell the user, and the answers that it was made from."""
 
     stage: Literal["none", "waiting", "working", "done", "failed"] = "none"
@@ -56,24 +43,17 @@ class Workspace:
     """
 
     def __init__(
-        self,
-        collection: Collection,
-        store: LabelStore,
-        model: CollectionModel,
-        folder: Path,
-        model_keys: Mapping[str, Any],
-        overwrite: bool,
+        self, collection: Collection, store: LabelStore, model: CollectionModel, save: Callable[[Catalog], None]
     ) -> None:
+        """`save` fits a classifier to the labelled images, and writes it with its predictions."""
         self.collection = collection
-        self.folder = folder
         self.faults = dict(collection.faults)
         self.n_examined = 0
         self.advice = Advice()
-        self.save = Save()
+        self.save = SaveStatus()
         self._store = store
         self._model = model
-        self._model_keys = {**model_keys, "image_size": model.image_size}
-        self._overwrite = overwrite
+        self._save_classifier = save
         self._adviser = Adviser(model.head, collection)
         # In this order, the images that have been embedded so far are always a fair sample.
         self._shuffled = [collection.ids[row] for row in np.random.default_rng(0).permutation(len(collection.ids))]
@@ -124,10 +104,10 @@ class Workspace:
     def ask_to_save(self) -> None:
         with self.changing() as store:
             store.take_in_edits()
-            if len(set(self._usable_table(self.answers).labels.values())) < 2:
+            if len(set(self._usable_labels(self.answers).values())) < 2:
                 raise UserError("Label images of at least two classes first.")
             if self.save.stage != "working":
-                self.save = Save("waiting", "It will be saved as soon as every image has been read.")
+                self.save = SaveStatus("waiting", "It will be saved as soon as every image has been read.")
 
     def stop(self) -> None:
         """Make `work` return."""
@@ -163,56 +143,21 @@ class Workspace:
             on_screen = next(iter(self._on_screen), None)
         self.advice = self._adviser.advice(answers, on_screen)
 
-    def _usable_table(self, answers: Answers) -> LabelTable:
-        table = self._store.table_of(answers)
-        usable = [image_id for image_id in self.collection.ids if image_id in table.labels]
-        usable = [image_id for image_id in usable if image_id not in self.faults]
-        patients = {image_id: table.patients[image_id] for image_id in usable if image_id in table.patients}
-        return LabelTable({image_id: table.labels[image_id] for image_id in usable}, patients)
+    def _usable_labels(self, answers: Answers) -> dict[str, str]:
+        """Return the class of each labelled image that is still in the folder and can be read, by its id."""
+        usable = (answers.labels.keys() & self.collection.rows.keys()) - self.faults.keys()
+        return {image_id: answers.classes[answers.labels[image_id]] for image_id in usable}
 
     def _save(self) -> None:
+        """Save the answers as they are now. Labelling can go on meanwhile."""
         answers = self.answers
-        self.save = Save("working", "Saving the classifier and its predictions…")
+        self.save = SaveStatus("working", "Saving the classifier and its predictions…")
         try:
-            self._fit_and_predict(self._usable_table(answers))
+            self._save_classifier(self.collection.labelled(self._usable_labels(answers), answers.patients))
         except UserError as error:
-            self.save = Save("failed", f"Not saved. {error}")
+            self.save = SaveStatus("failed", f"Not saved. {error}")
         except OSError as error:
-            self.save = Save("failed", f"Not saved. {describe_failure(error)}")
+            self.save = SaveStatus("failed", f"Not saved. {describe_failure(error)}")
         else:
-            self.save = Save("done", f"Saved classifier.pt and predictions.csv in {self.folder}.", answers)
-
-    def _fit_and_predict(self, table: LabelTable) -> None:
-        """Run both commands on a copy of the labels, so that labelling can go on, and switch to their files at once."""
-        images = self.collection.folder
-        shared_keys = {key: value for key, value in self._model_keys.items() if key.startswith(("plugins", "trainer"))}
-        with (
-            tempfile.TemporaryDirectory() as scratch,
-            replacing_with_record(self.folder, earlier_save, self._overwrite, SAVE_REMEDY) as staged,
-        ):
-            labels_file = Path(scratch, "labels.csv")
-            labels_file.write_bytes(table.to_csv())
-            fit(data={"name": "table", "file": labels_file, "root": images}, out=staged, **self._model_keys)
-            predict(staged, images, out=staged, **shared_keys)
-
-
-@contextmanager
-def open_workspace(
-    images: str | Path,
-    *,
-    out: str | Path = "labelled",
-    patients: str | None = None,
-    overwrite: bool = False,
-    **keys: Any,
-) -> Iterator[Workspace]:
-    """Start or carry on labelling a folder, and hold `out` against other commands. The keys are `medfsl label`'s."""
-    require_flag("overwrite", overwrite)
-    request = request_for_collection("label", keys, LABEL_KEYS)
-    folder = Path(str(out)).expanduser()
-    with claimed(folder):
-        require_replaceable(folder, SAVED_FILES, earlier_save(folder).replaceable, overwrite, SAVE_REMEDY)
-        patient_source = patients or read_progress(folder).get("patients", "auto")
-        collection = Collection.of(Path(str(images)).expanduser(), patient_source)
-        announce(collection.catalog.warnings)
-        store = LabelStore(folder, collection, patient_source)
-        yield Workspace(collection, store, CollectionModel(request, collection), folder, keys, overwrite)
+            folder = self._store.labels_file.parent
+            self.save = SaveStatus("done", f"Saved classifier.pt and predictions.csv in {folder}.", answers)

@@ -9,18 +9,15 @@ from typing import TYPE_CHECKING
 
 import fsl
 from fsl.cli.jobs import run_jobs
-from fsl.commands.classifier_model import is_key_of_a_part
-from fsl.commands.predict import PREDICT_KEYS
 from fsl.config import sweeps
 from fsl.config.arguments import parse_arguments
-from fsl.config.keys import require_keys
-from fsl.errors import UserError, bullets, counted
+from fsl.errors import bullets, counted
 from fsl.progress import log
 
 if TYPE_CHECKING:
     from fsl.audit.findings import Finding
-    from fsl.commands.publishing import PublishedReport
-    from fsl.commands.study import StudyPlan
+    from fsl.reports.publishing import PublishedReport
+    from fsl.studies.running import StudyPlan
 
 MAX_CLASSES_SHOWN = 200
 
@@ -52,11 +49,7 @@ def fit(arguments: Sequence[str]) -> bool:
 
 
 def predict(arguments: Sequence[str]) -> bool:
-    keys = parse_arguments(arguments)
-    require_keys("predict", [key for key in keys if not is_key_of_a_part(key, ["data"])], PREDICT_KEYS)
-    if "classifier" not in keys or not any(key.partition(".")[0] in ("images", "data") for key in keys):
-        raise UserError("Name both, as in: medfsl predict classifier=classifier images=new_photos out=predictions")
-    result = fsl.predict(**keys)
+    result = fsl.predict(**parse_arguments(arguments))
     print(f"\n{result.headline}\nThis is for research, not diagnosis. See {result.table} and {result.page}")
     if result.unreadable:
         faults = [f"{name}: {fault}" for name, fault in result.unreadable.items()]
@@ -66,19 +59,13 @@ def predict(arguments: Sequence[str]) -> bool:
 
 
 def validate(arguments: Sequence[str]) -> bool:
-    keys = parse_arguments(arguments)
-    if "classifier" not in keys:
-        raise UserError("Name the classifier, as in: medfsl validate classifier=classifier data=table data.file=a.csv")
-    result = fsl.validate(**keys)
+    result = fsl.validate(**parse_arguments(arguments))
     print(f"\n{result.summary}\n\nThe report is {result.page}")
     return True
 
 
 def export(arguments: Sequence[str]) -> bool:
-    keys = parse_arguments(arguments)
-    if "classifier" not in keys:
-        raise UserError("Name the classifier, as in: medfsl export classifier=classifier out=exported")
-    result = fsl.export(**keys)
+    result = fsl.export(**parse_arguments(arguments))
     print(
         f"\nWrote {result.file}, which takes images of {result.image_size} x {result.image_size} pixels. On "
         f"{counted(result.images_checked, 'image')}, its probabilities are within {result.largest_difference:.1g} of "
@@ -88,27 +75,20 @@ def export(arguments: Sequence[str]) -> bool:
 
 
 def suggest(arguments: Sequence[str]) -> bool:
-    keys = parse_arguments(arguments)
-    if "images" not in keys:
-        raise UserError("Name the images, as in: medfsl suggest images=photos count=15 out=suggestions")
-    result = fsl.suggest(**keys)
+    result = fsl.suggest(**parse_arguments(arguments))
     print(f"\nWrote {result.table}, with {counted(len(result.images), 'image')} to label, best first.")
     return True
 
 
 def label(arguments: Sequence[str]) -> bool:
-    keys = parse_arguments(arguments)
-    if "images" not in keys:
-        raise UserError("Name the images, as in: medfsl label images=photos out=labelled")
-    from fsl.app.serving import serve
+    from fsl.commands.label import label
 
-    serve(**keys)
+    label(**parse_arguments(arguments))
     return True
 
 
 def compare(arguments: Sequence[str]) -> bool:
-    keys = parse_arguments(arguments)
-    report = fsl.compare(keys.pop("runs", []), **keys)
+    report = fsl.compare(**parse_arguments(arguments))
     from fsl.reports.exports import in_columns
 
     for table in report.tables:
@@ -124,9 +104,7 @@ def explain(arguments: Sequence[str]) -> bool:
 
 
 def study(arguments: Sequence[str]) -> bool:
-    keys = parse_arguments(arguments)
-    keys["on_plan"] = _print_plan
-    result = fsl.study(keys.pop("study", ""), **keys)
+    result = fsl.study(**parse_arguments(arguments) | {"on_plan": _print_plan})
     if result.report is None:
         return True
     _print_verdict(result.report)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import fsl
 from fsl.cli.summary import summary
-from fsl.commands.environment import needs_own_process, run_in_own_process
 from fsl.config import sweeps
 from fsl.config.arguments import parse_arguments
 from fsl.config.keys import Keys, is_text_key, plain_keys
 from fsl.config.launcher import Launcher, launcher_of
 from fsl.config.request import Request
-from fsl.errors import UserError, bullets, describe_failure
+from fsl.errors import UserError, bullets
+from fsl.launching.processes import needs_own_process, outliving_failure, run_in_own_process
 from fsl.progress import log
 
 
@@ -48,7 +48,7 @@ def _launcher_in(arguments: Sequence[str]) -> Launcher | None:
 
 def _run_on_cluster(command: str, sweep: list[list[str]], launcher: Launcher) -> bool:
     requests = [Request.of(parse_arguments(job)) for job in sweep]
-    from fsl.commands.submitting import submit_sweep
+    from fsl.launching.checking import submit_sweep
     from fsl.results.files import read_results
 
     jobs, failures = submit_sweep(command, requests, launcher)
@@ -71,18 +71,10 @@ def _list_failures(failed: list[str], total: int) -> None:
 def _try_job(command: str, arguments: Sequence[str], own_process: bool) -> bool:
     if own_process:
         return run_in_own_process(command, plain_keys(parse_arguments(arguments))) == 0
-    try:
+    with outliving_failure("job"):
         _run_here(command, arguments)
-    except UserError as error:
-        log.error("Error: %s", error)
-        return False
-    except OSError as error:
-        log.error("Error: %s", describe_failure(error))
-        return False
-    except Exception:
-        log.exception("This job failed:")
-        return False
-    return True
+        return True
+    return False
 
 
 def _run_here(command: str, arguments: Sequence[str]) -> None:

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from fsl import __version__
-from fsl.cli.help import COMMANDS, command_help, general_help
+from fsl.cli.help import command_help, general_help
+from fsl.config.commands import COMMANDS
 from fsl.errors import UserError, describe_failure, suggestion
 from fsl.stopping import exit_on_sigterm
 

@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from fsl.config.recipes import NETWORKS_TRAINED_FROM_SCRATCH
 from fsl.errors import counted
 from fsl.percentages import percent
 from fsl.results.adaptation import AdaptationCheck
-from fsl.results.recipes import describe_recipe, recipe_of
+from fsl.results.recipes import describe_recipe
 
 MAX_CLASSES_SHOWN = 12
+NETWORKS_TRAINED_FROM_SCRATCH = ("conv4", "conv6", "mddnet")
 
 
 def summary(results: dict[str, Any], folder: Path) -> str:
@@ -49,7 +49,7 @@ def _what_was_tested(results: dict[str, Any]) -> str:
 
 
 def _how_it_was_trained(results: dict[str, Any]) -> list[str]:
-    recipe = recipe_of(results["training"], results["trained_on"])
+    recipe = results["recipe"]
     lines = [f"Trained by {describe_recipe(recipe)}"] if recipe else []
     if "adaptation" in results:
         lines.append(AdaptationCheck(**results["adaptation"]).describe())
@@ -57,7 +57,7 @@ def _how_it_was_trained(results: dict[str, Any]) -> list[str]:
 
 
 def _more_episodes(results: dict[str, Any]) -> list[str]:
-    forecast = results.get("more_episodes")
+    forecast = results["more_episodes"]
     if not forecast:
         return []
     width = percent(forecast["ci95_groups"], "±")
@@ -74,7 +74,7 @@ def _advice(results: dict[str, Any]) -> list[str]:
 
 
 def _shape(results: dict[str, Any]) -> str:
-    concentration = results["config"].get("query_dirichlet")
+    concentration = results["config"]["query_dirichlet"]
     queries = f"{results['query_size']} queries"
     if concentration:
         queries += f" in unequal shares (query_dirichlet={concentration})"
@@ -110,7 +110,7 @@ def _meaning_of_ci95_groups(results: dict[str, Any]) -> str:
 
 
 def _episodes_without_auc(results: dict[str, Any]) -> list[str]:
-    count = results.get("episodes_without_auc")
+    count = results["episodes_without_auc"]
     if not count:
         return []
     return [f"AUC          leaves out {counted(count, 'episode')} whose queries are all of one class"]

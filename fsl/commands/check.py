@@ -1,9 +1,7 @@
 """`check`: listing what is wrong with a data set, and showing what the model will see."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Unpack
 
 import pandas as pd
 
@@ -11,8 +9,8 @@ from fsl.audit.capacity import capacity, class_table
 from fsl.audit.findings import Finding, audit
 from fsl.audit.sheets import TILE, Strip, class_strips, write_sheet
 from fsl.audit.shortcuts import find_shortcuts
-from fsl.commands.run_keys import RunKeys
-from fsl.config.keys import plain_keys
+from fsl.commands import command
+from fsl.config.commands import CheckOptions
 from fsl.config.request import Request
 from fsl.config.settings import Settings
 from fsl.data.catalog import Catalog
@@ -21,9 +19,7 @@ from fsl.data.tables.extra_columns import named_columns
 from fsl.episodes.splits import partition
 from fsl.images.resize import Resize
 from fsl.notes import Note
-from fsl.storage.claiming import claimed
-from fsl.storage.ownership import earlier_check, require_replaceable
-from fsl.storage.records import replacing_with_record
+from fsl.storage.output_folder import OutputFolder
 from fsl.storage.spreadsheets import write_csv
 
 FINDINGS = "findings.csv"
@@ -57,39 +53,34 @@ class CheckResult:
         return [finding for finding in self.findings if finding.spoils]
 
 
-def check(*, subgroups: str | Sequence[str] | None = None, **keys: Unpack[RunKeys]) -> CheckResult:
-    """Read every image of a data set, and list its faults, duplicates, leaks and shortcuts. This is `medfsl check`.
-
-    Args:
-        subgroups: Columns of the data's table to look for shortcuts in, along with any `data.extra_columns`.
-        **keys: The keys of `evaluate`. `out` is the folder for the findings, by default `runs/check-<data>`.
+@command(CheckOptions)
+def check(options: CheckOptions) -> CheckResult:
+    """It reads every image, and looks for faults, duplicates, leaks and shortcuts.
 
     Example:
         >>> result = fsl.check(data={"name": "folder", "root": "photos"})
         >>> for problem in result.problems:
         ...     print(problem.kind, problem.detail)
     """
-    request, extra_columns = Request.of(keys).without("data.extra_columns")
-    columns = {"data.extra_columns": extra_columns, **plain_keys({"subgroups": subgroups})}
+    request = Request.of(options.keys)
     settings = request.settings()
-    folder = settings.out or Path("runs", f"check-{settings.data.name.replace(':', '_')}")
-    with claimed(folder):
-        require_replaceable(folder, [FINDINGS, CONTACT_SHEET], earlier_check(folder).replaceable, settings.overwrite)
-        return _check(request, settings, folder, columns)
+    folder = options.out or Path("runs", f"check-{settings.data.name.replace(':', '_')}")
+    with OutputFolder(folder, "check", options.overwrite, renews=True).claimed([FINDINGS, CONTACT_SHEET]) as out:
+        return _check(request, settings, options, out)
 
 
-def _check(request: Request, settings: Settings, folder: Path, columns: dict[str, list[str] | None]) -> CheckResult:
-    """`columns` has the columns to look for shortcuts in, by the key that names them."""
-    from fsl.config.building import read_data
+def _check(request: Request, settings: Settings, options: CheckOptions, out: OutputFolder) -> CheckResult:
+    from fsl.config.building import read_data, skips_missing_images
 
     as_read = read_data(request, settings)
     partition(as_read, settings.protocol)  # A mistake in the class lists should not wait for the decoding.
-    named = [column for key, names in columns.items() for column in named_columns(as_read, names or [], key).columns]
+    facts = named_columns(as_read, options.extra_columns, "data.extra_columns")
+    subgroups = named_columns(as_read, options.subgroups, "subgroups")
     for_large_images, for_small_images = _resizes(request, settings)
-    audited = audit(as_read, skip_missing=settings.data.kwargs.get("missing") == "skip")
+    audited = audit(as_read, skip_missing=skips_missing_images(settings))
     catalog = audited.catalog
 
-    shortcuts = find_shortcuts(catalog, named) if len(catalog) else []
+    shortcuts = find_shortcuts(catalog, [*facts.columns, *subgroups.columns]) if len(catalog) else []
     findings = [*audited.findings, *(Finding("Shortcuts", str(note), spoils=False) for note in shortcuts)]
     findings.sort(key=lambda finding: (not finding.spoils, finding.kind))
     classes = None
@@ -104,9 +95,9 @@ def _check(request: Request, settings: Settings, folder: Path, columns: dict[str
     if not can_draw_episodes:
         findings.insert(0, Finding("Too few images", "an episode needs 2 classes with 2 groups each", True))
 
-    with replacing_with_record(folder, earlier_check, settings.overwrite) as staged:
+    with out.replacing() as staged:
         files = _write(staged, catalog, findings, resize)
-    return CheckResult(findings, _warnings(as_read), classes, capacity_lines, folder, files)
+    return CheckResult(findings, _warnings(as_read), classes, capacity_lines, out.path, files)
 
 
 def _resizes(request: Request, settings: Settings) -> tuple[Resize, Resize]:

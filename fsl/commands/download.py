@@ -1,23 +1,21 @@
 """`download`: fetching what a run needs, for use with no network."""
 
 from pathlib import Path
-from typing import Unpack
 
-from fsl.commands.run_keys import RunKeys
+from fsl.commands import command
+from fsl.config.commands import DownloadOptions
 from fsl.config.request import Request
 from fsl.storage.cache import cache_folder
 
 
-def download(**keys: Unpack[RunKeys]) -> Path:
-    """Put the weights and the data that a run with these keys needs into the cache. This is `medfsl download`.
-
-    Returns:
-        The cache's folder, which may then be moved to another machine.
+@command(DownloadOptions)
+def download(options: DownloadOptions) -> Path:
+    """It returns the cache's folder, which may then be moved to another machine.
 
     Example:
         >>> fsl.download(model="scnmfs", data="bloodmnist")
     """
-    request = Request.of(keys)
+    request = Request.of(options.keys)
     settings = request.settings()
     from fsl.config.building import read_data
     from fsl.models.backbones import build_backbone

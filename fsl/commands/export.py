@@ -5,22 +5,19 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fsl.commands.classifier_folder import DEFAULT_COVERAGE
-from fsl.commands.environment import prepare_torch
-from fsl.config.keys import plain_keys, require_keys
+from fsl.commands import command
+from fsl.commands.predict import require_all_read
+from fsl.config.commands import DEFAULT_COVERAGE, ExportOptions
 from fsl.config.plugins import load_plugins
-from fsl.errors import UserError, bullets, require_flag
+from fsl.errors import UserError
 from fsl.progress import log
 from fsl.storage.atomic import atomic_write, write_text
-from fsl.storage.claiming import claimed
-from fsl.storage.ownership import earlier_output, require_replaceable
-from fsl.storage.records import replacing_with_record
+from fsl.storage.output_folder import OutputFolder
 
 if TYPE_CHECKING:
     from fsl.classifier.fitted import FittedClassifier
     from fsl.images.sources import ImageSource
 
-EXPORT_KEYS = ("classifier", "images", "out", "overwrite", "plugins")
 ONNX_FILE = "classifier.onnx"
 EXAMPLE_FILE = "example.py"
 TOLERANCE = 1e-3
@@ -37,8 +34,6 @@ photo = ImageOps.exif_transpose(photo).convert("RGB").resize(({size}, {size}), I
 probabilities = session.run(["probabilities"], {{"image": numpy.asarray(photo)[None]}})[0][0]
 print(json.dumps(dict(zip(classes, probabilities.tolist()))))
 """
-
-earlier_export = earlier_output(".medfsl-export.json")
 
 
 @dataclass(frozen=True)
@@ -62,41 +57,22 @@ class ExportResult:
     largest_difference: float
 
 
-def export(
-    classifier: str | Path, *, images: str | Path | None = None, out: str | Path = "exported", **keys: Any
-) -> ExportResult:
-    """Write a saved classifier as an ONNX file, after checking it against `predict`. This is `medfsl export`.
-
-    Args:
-        classifier: The folder that `fit` wrote.
-        images: A folder of images to check the file on, of which the first 32 are used. By default it makes some up.
-        out: The folder for the file and its example.
-        **keys: `overwrite` and `plugins`.
+@command(ExportOptions)
+def export(options: ExportOptions) -> ExportResult:
+    """The file is first checked against `predict`, on up to 32 images.
 
     Example:
         >>> fsl.export("classifier", out="exported").file
     """
-    given = plain_keys(keys)
-    require_keys("export", given, EXPORT_KEYS)
-    overwrite = given.get("overwrite", False)
-    require_flag("overwrite", overwrite)
     if not all(find_spec(package) for package in ("onnx", "onnxscript", "onnxruntime")):
         raise UserError("Exporting needs the onnx extra. In medfsl's folder, run: pip install '.[onnx]'")
-    folder = Path(out).expanduser()
-    if folder.suffix.lower() == ".onnx" and not folder.is_dir():
-        raise UserError(
-            f"out= names a folder, which gets {ONNX_FILE} and an example. Give out={folder.with_suffix('')}."
-        )
-
-    with claimed(folder):
-        require_replaceable(folder, [ONNX_FILE, EXAMPLE_FILE], ours=(), overwrite=overwrite)
-        prepare_torch()
-        if "plugins" in given:
-            load_plugins(given["plugins"])
-        return _export(Path(classifier).expanduser(), images, folder, overwrite)
+    if "plugins" in options.keys:
+        load_plugins(options.keys["plugins"])
+    with OutputFolder(options.out, "export", options.overwrite).claimed([ONNX_FILE, EXAMPLE_FILE]) as out:
+        return _export(options.classifier, options.images, out)
 
 
-def _export(classifier: Path, images: str | Path | None, folder: Path, overwrite: bool) -> ExportResult:
+def _export(classifier: Path, images: Path | None, out: OutputFolder) -> ExportResult:
     from fsl.classifier.file import load_classifier
     from fsl.classifier.onnx_file import require_exportable, to_onnx
 
@@ -117,21 +93,23 @@ def _export(classifier: Path, images: str | Path | None, folder: Path, overwrite
     example = EXAMPLE.format(
         file=ONNX_FILE, size=resize.size, twice_size=2 * resize.size, interpolation=resize.interpolation.upper()
     )
-    with replacing_with_record(folder, earlier_export, overwrite) as staged:
+    with out.replacing() as staged:
         with atomic_write(staged / ONNX_FILE) as file:
             file.write(content)
         write_text(staged / EXAMPLE_FILE, example)
-    return ExportResult(folder / ONNX_FILE, folder / EXAMPLE_FILE, fitted.classes, resize.size, len(ids), difference)
+    return ExportResult(
+        out.path / ONNX_FILE, out.path / EXAMPLE_FILE, fitted.classes, resize.size, len(ids), difference
+    )
 
 
-def _images_to_check(images: str | Path | None) -> tuple["ImageSource", list[str]]:
+def _images_to_check(images: Path | None) -> tuple["ImageSource", list[str]]:
     import numpy as np
 
     from fsl.data.to_classify import list_folder
     from fsl.images.sources import ListSource
 
     if images is not None:
-        catalog = list_folder(Path(images).expanduser())
+        catalog = list_folder(images)
         return catalog.source, catalog.column("id")[:MAX_IMAGES_CHECKED]
     # Enlarging these gives everything from smooth blots of colour to fine noise.
     random = np.random.default_rng(0)
@@ -149,8 +127,6 @@ def _largest_difference(classifier: "FittedClassifier", content: bytes, source: 
     from fsl.data.decoded import decode
 
     expected = classifier.predict(source, ids, CPU, DEFAULT_COVERAGE, use_cache=False)
-    if expected.faults:
-        faults = [f"{name}: {fault}" for name, fault in expected.faults.items()]
-        raise UserError(f"Can't check the file on these images. Replace or remove each:{bullets(faults)}")
+    require_all_read(expected)
     pixels = np.stack([decode(source, image_id, classifier.model.resize) for image_id in ids])
     return float(np.abs(run_onnx(content, pixels) - expected.answers.probabilities).max())

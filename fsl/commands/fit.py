@@ -1,40 +1,29 @@
-"""`fit`: making a classifier from labelled images, and saving it."""
+"""`fit`: making a classifier from labelled images, and saving it. `fsl.Classifier` and `label` fit through this too."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+import os
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fsl.commands.classifier_folder import DEFAULT_COVERAGE, write_classifier
-from fsl.commands.classifier_model import frozen_model, is_key_of_a_part, with_classifier_defaults
-from fsl.commands.environment import prepare_torch
-from fsl.config.keys import plain_keys, require_keys
+from fsl.commands import command
+from fsl.config.commands import DEFAULT_COVERAGE, FitOptions
 from fsl.config.request import Request
-from fsl.config.settings import Settings
-from fsl.errors import UserError, require_flag
-from fsl.notes import Note, announce
-from fsl.storage.claiming import claimed
-from fsl.storage.ownership import CLASSIFIER_FILE, SUMMARY, earlier_output, require_replaceable
-from fsl.storage.records import replacing_with_record
+from fsl.errors import UserError
+from fsl.notes import announce
+from fsl.progress import log
+from fsl.storage.atomic import write_text
+from fsl.storage.file_names import CLASSIFIER_FILE, REPORT_PAGE, SUMMARY
+from fsl.storage.output_folder import OutputFolder
 
 if TYPE_CHECKING:
-    from fsl.classifier.operating_point import OperatingPoint
+    from fsl.classifier.cross_validation import CrossValidation
+    from fsl.classifier.unlabelled import Unlabelled
     from fsl.data.catalog import Catalog
-    from fsl.metrics.assessment import Assessment
-    from fsl.metrics.held_out import BalancedRate, Rate
-    from fsl.metrics.predictive_values import PredictiveValues
-    from fsl.reports.fit_report import FitReport
+    from fsl.models.model import Model
 
-FIT_KEYS = (
-    *("data", "model", "backbone", "checkpoint", "image_size", "quality", "keep_examples", "unlabelled"),
-    *("use", "subgroups", "positive", "sensitivity", "prevalence", "suspects"),
-    *("out", "overwrite", "plugins", "trainer.accelerator"),
-)
 SUSPECTS_FILES = ("suspects.csv", "suspects.html")
-SWITCH_WORDS = ("true", "false", "yes", "no", "none")
 SUSPECTS_REMEDY = "Move that, choose another suspects=, or replace it with overwrite=true."
-
-earlier_suspects = earlier_output(".medfsl-suspects.json")
 
 
 @dataclass(frozen=True)
@@ -43,222 +32,179 @@ class FitResult:
 
     Attributes:
         folder: Where it is.
-        accuracy: How often it was right on patients who were held out in turn.
-        sensitivities: The same for each class, by its name.
-        balanced_accuracy: The mean of those sensitivities, which is the figure to quote for classes of unequal size.
-        warnings: `Note`s on what its figures can't be trusted for.
-        summary: All of that as text, as `summary.txt` holds it.
-        keeps_examples: Whether the file holds small copies of the images, and their names.
-        unlabelled_images: How many unlabelled images it learned from.
-        balanced_accuracy_without_unlabelled: If there were any, the figure from the labelled images alone.
         report: The page that gives its figures, methods and settings.
-        balanced_accuracy_by_evidence: With `data.extra_columns`, the figure from the `image`, the `facts` and `both`.
-        operating_point: With `positive`, the `threshold`, and its held-out `sensitivity` and `specificity`.
-        predictive_values: With `prevalence`, how often a `positive` and a `negative` decision are right.
-        subgroups: For each column in `subgroups`, the held-out figures of each of its values.
+        summary: Its figures as text, as `summary.txt` holds them.
+        keeps_examples: Whether the file holds small copies of the images, and their names.
         suspects: The images whose held-out scores speak against their label, worst first.
+        held_out: Its figures on patients who were held out in turn. The result has each of them as an attribute too:
+            `accuracy`, `sensitivities`, `balanced_accuracy`, `warnings`, `operating_point`, `predictive_values`,
+            `subgroups`, `balanced_accuracy_by_evidence`, `unlabelled_images` and
+            `balanced_accuracy_without_unlabelled`.
     """
 
     folder: Path
-    accuracy: "Rate"
-    sensitivities: "dict[Any, Rate]"
-    balanced_accuracy: "BalancedRate"
-    warnings: list[Note]
+    report: Path
     summary: str
     keeps_examples: bool
-    unlabelled_images: int = 0
-    balanced_accuracy_without_unlabelled: "BalancedRate | None" = None
-    report: Path | None = None
-    balanced_accuracy_by_evidence: "dict[str, BalancedRate]" = field(default_factory=dict)
-    operating_point: "OperatingPoint | None" = None
-    predictive_values: "PredictiveValues | None" = None
-    subgroups: "dict[str, dict[str, Assessment]]" = field(default_factory=dict)
-    suspects: list[str] = field(default_factory=list)
+    suspects: list[str]
+    held_out: "CrossValidation"
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # Copying asks for such names before `held_out` is set.
+            raise AttributeError(name)
+        return getattr(self.held_out, name)
 
 
-@dataclass(frozen=True)
-class _Options:
-    """The keys that `fit` reads itself, as plain values. `fit` says what each means."""
-
-    keep_examples: bool = False
-    unlabelled: str | None = None
-    use: list[str] | None = None
-    subgroups: list[str] | None = None
-    extra_columns: list[str] | None = None
-    positive: list[str] | None = None
-    sensitivity: float | None = None
-    prevalence: float | None = None
-    suspects: str | None = None
-
-
-def fit(
-    *,
-    keep_examples: bool = False,
-    unlabelled: str | Path | None = None,
-    use: str | Sequence[str] | None = None,
-    subgroups: str | Sequence[str] | None = None,
-    positive: str | Sequence[object] | None = None,
-    sensitivity: float | None = None,
-    prevalence: float | None = None,
-    suspects: str | Path | None = None,
-    **keys: Any,
-) -> FitResult:
-    """Fit a classifier to the labelled images of a data set, and save it. This is `medfsl fit`.
-
-    For images that are already in Python, `fsl.Classifier` does the same with scikit-learn's conventions.
-
-    Args:
-        keep_examples: Whether to store a small copy and the name of each image, for `predict` to show the nearest.
-        unlabelled: A folder of images of the same kind that have no labels, to learn from too.
-        use: The split to learn from, such as `train`. By default it learns from every image.
-        subgroups: Columns of the data's table to give the figures by.
-        positive: The classes that count as positive, for a decision between positive and negative.
-        sensitivity: The share of those that the decision should find, by default 0.9.
-        prevalence: The share of positives in your population, to give predictive values for.
-        suspects: A folder for a table and a sheet of the images whose labels are in doubt.
-        **keys: `data`, which is needed, and `model`, `backbone`, `checkpoint`, `image_size`, `quality`, `plugins`,
-            `overwrite` and `trainer={"accelerator": ...}`, as for `evaluate`. `out` is the folder, by default
-            `classifier`. `data={"extra_columns": [...], ...}` names columns to use beside the image.
+@command(FitOptions)
+def fit(options: FitOptions) -> FitResult:
+    """For images that are already in Python, `fsl.Classifier` does the same with scikit-learn's conventions.
 
     Example:
         >>> print(fsl.fit(data={"name": "folder", "root": "photos"}, out="classifier").summary)
     """
-    own_keys = {
-        "keep_examples": keep_examples,
-        "unlabelled": unlabelled,
-        "use": use,
-        "subgroups": subgroups,
-        "positive": positive,
-        "sensitivity": sensitivity,
-        "prevalence": prevalence,
-        "suspects": suspects,
-    }
-    request, extra_columns = Request.of(keys).without("data.extra_columns")
-    options = _Options(**plain_keys(own_keys), extra_columns=extra_columns)
-    require_keys("fit", [key for key in request.keys if not is_key_of_a_part(key)], FIT_KEYS)
-    if "data" not in request.keys:
-        raise UserError("Name the labelled images, as in: medfsl fit data=folder data.root=photos out=classifier")
-    _check_options(options)
-    request, settings = with_classifier_defaults(request, has_unlabelled=options.unlabelled is not None)
-
-    folder = settings.out or Path("classifier")
-    suspects_folder = _suspects_folder(options.suspects)
-    with claimed(folder), claimed(suspects_folder or folder):
-        require_replaceable(folder, [CLASSIFIER_FILE, SUMMARY], ours=(), overwrite=settings.overwrite)
-        if suspects_folder is not None:
-            ours = earlier_suspects(suspects_folder).replaceable
-            require_replaceable(suspects_folder, SUSPECTS_FILES, ours, settings.overwrite, SUSPECTS_REMEDY)
-        catalog, report = _fit(request, settings, options)
-        return _save(catalog, report, folder, suspects_folder, settings.overwrite)
-
-
-def _check_options(options: _Options) -> None:
-    from fsl.classifier.operating_point import require_operating_keys
-    from fsl.data.subsets import splits_to_use
-
-    require_flag("keep_examples", options.keep_examples)
-    require_operating_keys(options.positive, options.sensitivity, options.prevalence)
-    splits_to_use(options.use)
-
-
-def _suspects_folder(suspects: str | None) -> Path | None:
-    if suspects is None:
-        return None
-    # Taken as a folder's name, suspects=false would write the pictures and names that it was meant to hold back.
-    if suspects.lower() in SWITCH_WORDS:
-        raise UserError(f"suspects={suspects} is not valid. Name a folder, as in suspects=doubtful, or leave it out.")
-    folder = Path(suspects).expanduser()
-    if folder.suffix.lower() in (".csv", ".html") and not folder.is_dir():
-        raise UserError(
-            f"suspects= names a folder, which gets a table and a page. Give suspects={folder.with_suffix('')}."
-        )
-    return folder
-
-
-def _fit(request: Request, settings: Settings, options: _Options) -> tuple["Catalog", "FitReport"]:
-    """Return the images that were used, and the figures of the classifier that was fitted to them."""
-    prepare_torch()
-    from fsl.audit.shortcuts import find_shortcuts
+    request = classifier_request(options, has_unlabelled=options.unlabelled is not None)
     from fsl.classifier.file import require_storable
-    from fsl.classifier.fitted import FittedClassifier
-    from fsl.classifier.operating_point import positive_class_numbers
     from fsl.classifier.unlabelled import Unlabelled
+    from fsl.reports.fit_report import summarise
+    from fsl.reports.suspects import write_suspects_of
+
+    settings = request.settings()
+    require_storable(settings.model, settings.backbone)
+    with ExitStack() as stack:
+        out = OutputFolder(options.out, "classifier", options.overwrite)
+        stack.enter_context(out.claimed([CLASSIFIER_FILE, SUMMARY]))
+        if options.suspects:
+            suspects_out = OutputFolder(
+                options.suspects, "suspects", options.overwrite, renews=True, remedy=SUSPECTS_REMEDY
+            )
+            stack.enter_context(suspects_out.claimed(SUSPECTS_FILES))
+        unlabelled = None if options.unlabelled is None else Unlabelled.in_folder(options.unlabelled)
+        catalog, held_out = fit_classifier(request, options, unlabelled)
+
+        page = name_for_report(out)
+        with out.replacing() as staged:
+            write_classifier(staged, held_out, page)
+        if options.suspects:
+            with suspects_out.replacing() as staged:
+                write_suspects_of(staged, held_out, catalog)
+    ids = catalog.column("id")
+    suspects = [ids[suspect.row] for suspect in held_out.suspects]
+    return FitResult(out.path, out.path / page, summarise(held_out), options.keep_examples, suspects, held_out)
+
+
+def classifier_request(options: FitOptions, has_unlabelled: bool = False) -> Request:
+    """Check a fit's keys, and add its defaults. This reads no image and downloads no weights.
+
+    The model is `auto` unless one is named. Nothing is trained, so a head that usually trains Conv-6 gets DINOv2.
+    """
+    request = Request.of(options.keys)
+    if "data" not in request.keys:
+        raise UserError(f"Name the labelled images, as in: {options.example()}")
+    if not request.checkpoint:
+        request = request.with_defaults({"model": "auto"})
+    settings = request.settings()
+    from fsl.classifier.fitted import require_inductive
+    from fsl.classifier.self_training import require_self_trainable
+    from fsl.config.building import head_of, require_trained_head
+    from fsl.data.subsets import splits_to_use
+    from fsl.heads.meta.adapting import AdaptingLearner
+
+    splits_to_use(options.use)
+    name = settings.model.name
+    head = head_of(request, settings)
+    require_inductive(head, name)
+    if has_unlabelled:
+        require_self_trainable(head, name)
+    require_trained_head(request, settings)
+    if request.checkpoint or "backbone" in request.keys:
+        return request
+
+    # Other heads fall back on DINOv2, but an inner loop would move all its weights, at a rate that is meant for Conv-6.
+    if isinstance(head, AdaptingLearner):
+        raise UserError(
+            f"model={name} adapts a backbone that was trained for it. "
+            "Run medfsl train, and give checkpoint=<run>/model.ckpt."
+        )
+    if settings.backbone.name == "conv6":
+        log.warning("model=%s gets frozen backbone=dinov2. For a network that you trained, give checkpoint=.", name)
+        return request.with_defaults({"backbone": "dinov2"})
+    return request
+
+
+def fit_classifier(
+    request: Request, options: FitOptions, unlabelled: "Unlabelled | None" = None
+) -> tuple["Catalog", "CrossValidation"]:
+    """Return the images that were used, and the held-out figures of the classifier that was fitted to them."""
+    from fsl.audit.shortcuts import find_shortcuts
+    from fsl.classifier.cross_validation import CrossValidation
+    from fsl.classifier.fitted import FittedClassifier, require_fittable
+    from fsl.classifier.operating_point import positive_class_numbers
     from fsl.config.building import load_data
-    from fsl.data.cases import patient_numbers
+    from fsl.data.patients import patient_numbers
     from fsl.data.subsets import only_split
     from fsl.data.tables.extra_columns import named_columns, require_no_labels
     from fsl.metrics.subgroups import notes_on_subgroups
     from fsl.models.hardware import find_device
-    from fsl.reports.fit_report import FitReport
 
-    require_storable(settings.model, settings.backbone)
+    settings = request.settings()
     device = find_device(settings.trainer["accelerator"])
-    unlabelled = None if options.unlabelled is None else Unlabelled.in_folder(options.unlabelled)
     catalog = only_split(load_data(request, settings), options.use)
-    fact_cells = named_columns(catalog, options.extra_columns or [], "data.extra_columns")
-    subgroup_cells = named_columns(catalog, options.subgroups or [], "subgroups")
-    require_no_labels(fact_cells, catalog.column("label"))
+    facts = named_columns(catalog, options.extra_columns, "data.extra_columns")
+    subgroups = named_columns(catalog, options.subgroups, "subgroups")
+    require_no_labels(facts, catalog.column("label"))
     if options.positive is not None:
         positive_class_numbers(catalog.class_names, options.positive)
-    model = frozen_model(request, settings, catalog)
+    require_fittable(catalog)
 
-    classifier = FittedClassifier.fit(model, catalog, device, options.keep_examples, settings.data.name, unlabelled)
-    patients = patient_numbers(catalog)
-    classifier = classifier.with_facts(fact_cells, patients)
-    classifier = classifier.with_operating_point(options.positive, options.sensitivity)
-    announce(notes_on_subgroups(subgroup_cells))
-    shortcuts = find_shortcuts(catalog, [*fact_cells.columns, *subgroup_cells.columns])
-    record = classifier.record | {"settings": _settings_to_record(settings, options)}
-    classifier = replace(classifier, warnings=[*classifier.warnings, *shortcuts], record=record)
-    return catalog, FitReport.of(classifier, DEFAULT_COVERAGE, subgroup_cells, options.prevalence, patients)
-
-
-def _settings_to_record(settings: Settings, options: _Options) -> dict[str, Any]:
-    """Return the keys that shaped the classifier, apart from its model's. Paths may hold names, so it has none."""
-    keys = {
-        "data": settings.data.name,
-        "use": options.use or ["all"],
-        "data.extra_columns": options.extra_columns,
-        "positive": options.positive,
-        "sensitivity": options.sensitivity,
-    }
-    return {key: value for key, value in keys.items() if value is not None}
-
-
-def _save(
-    catalog: "Catalog", report: "FitReport", folder: Path, suspects_folder: Path | None, overwrite: bool
-) -> FitResult:
-    from fsl.classifier.suspects import find_suspects
-    from fsl.metrics.predictive_values import predictive_values
-    from fsl.reports.held_out import class_names_of
-    from fsl.reports.suspects import write_suspects
-
-    classifier = report.classifier
-    page = write_classifier(classifier, folder, overwrite, report=report)
-    suspects = find_suspects(classifier.calibrated)
-    if suspects_folder is not None:
-        with replacing_with_record(suspects_folder, earlier_suspects, overwrite, SUSPECTS_REMEDY) as staged:
-            write_suspects(staged, suspects, catalog, class_names_of(classifier))
-
-    point = classifier.operating_point
-    values = None
-    if point is not None and report.prevalence is not None:
-        values = predictive_values(point.sensitivity, point.specificity, report.prevalence)
-    ids = catalog.column("id")
-    return FitResult(
-        folder=folder,
-        accuracy=classifier.accuracy(),
-        sensitivities=dict(zip(classifier.classes, classifier.sensitivities(), strict=True)),
-        balanced_accuracy=classifier.balanced_accuracy(),
-        warnings=[*classifier.unlabelled_notes, *classifier.cautions(DEFAULT_COVERAGE)],
-        summary=report.summary(),
-        keeps_examples=bool(classifier.examples),
-        unlabelled_images=classifier.calibrated.unlabelled_images,
-        balanced_accuracy_without_unlabelled=classifier.balanced_accuracy_without_unlabelled(),
-        report=page,
-        balanced_accuracy_by_evidence=classifier.balanced_accuracy_by_evidence(),
-        operating_point=point,
-        predictive_values=values,
-        subgroups={each.column: each.assessments for each in report.subgroups},
-        suspects=[ids[suspect.row] for suspect in suspects],
+    classifier = FittedClassifier.fit(
+        frozen_model(request, catalog),
+        catalog,
+        device,
+        keep_examples=options.keep_examples,
+        data_name=settings.data.name,
+        unlabelled=unlabelled,
+        facts=facts,
+        positive=options.positive,
+        sensitivity=options.sensitivity,
     )
+    announce(notes_on_subgroups(subgroups))
+    shortcuts = find_shortcuts(catalog, [*facts.columns, *subgroups.columns])
+    data = {} if settings.data.is_object else {"data": settings.data.name}
+    record = classifier.record | {"settings": data | options.recorded()}
+    classifier = replace(classifier, warnings=[*classifier.warnings, *shortcuts], record=record)
+    patients = patient_numbers(catalog)
+    return catalog, CrossValidation.of(classifier, DEFAULT_COVERAGE, subgroups, options.prevalence, patients)
+
+
+def frozen_model(request: Request, catalog: "Catalog") -> "Model":
+    """Build the model at the size that suits a catalog's images. This may download weights."""
+    from fsl.config.building import build_model, choose_image_size, keep_given_layers, require_trained
+    from fsl.models.model import Model
+
+    settings = request.settings()
+    model = build_model(request, settings, Model)
+    require_trained(model, request)
+    choose_image_size(model, settings, catalog)
+    keep_given_layers(model, request)
+    return model
+
+
+def write_classifier(folder: Path, held_out: "CrossValidation", page: str = REPORT_PAGE) -> None:
+    """Write a classifier with its summary, and its report by the name `page`."""
+    from fsl.classifier.file import save_classifier
+    from fsl.reports.fit_report import summarise, write_fit_page
+
+    save_classifier(held_out.classifier, folder)
+    write_text(folder / SUMMARY, summarise(held_out) + "\n")
+    write_fit_page(folder / page, held_out)
+
+
+def name_for_report(out: OutputFolder) -> str:
+    """Return a name that nobody else's file has. Another report in the folder is no reason to refuse a fit."""
+    ours = out.unedited_files()
+    name = REPORT_PAGE
+    number = 1
+    while os.path.lexists(out.path / name) and name not in ours:
+        number += 1
+        name = f"report-{number}.html"
+    return name

@@ -1,31 +1,28 @@
 """`predict`: labelling new images with a saved classifier."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fsl.commands.classifier_folder import DEFAULT_COVERAGE
-from fsl.commands.classifier_model import request_for_data
-from fsl.commands.environment import prepare_torch
-from fsl.config.keys import plain_keys
+from fsl.commands import command
+from fsl.config.commands import PredictOptions
 from fsl.config.request import Request
-from fsl.errors import UserError, require_coverage, require_flag
+from fsl.errors import UserError, bullets, counted
 from fsl.notes import Note, announce
-from fsl.storage.claiming import claimed
-from fsl.storage.ownership import earlier_predictions, require_replaceable
-from fsl.storage.records import replacing_with_record
+from fsl.storage.output_folder import OutputFolder
 
 if TYPE_CHECKING:
+    import torch
+
     from fsl.classifier.calibrated import Answers
     from fsl.classifier.fitted import FittedClassifier, Predictions
     from fsl.classifier.verdicts import Verdicts
     from fsl.data.catalog import Catalog
     from fsl.metrics.assessment import Decisions
 
-PREDICT_KEYS = ("classifier", "images", "data", "use", "coverage", "out", "overwrite", "plugins", "trainer.accelerator")
 TABLE = "predictions.csv"
+PAGE = "predictions.html"
 GROUP_TABLE = "groups.csv"
 
 
@@ -41,11 +38,9 @@ class PredictResult:
         unreadable: Why each of the other images couldn't be read, by its path.
         warnings: The `Note`s that were shown.
         headline: The answers in one sentence.
-        table: The CSV file, with a row for each image.
-        page: The HTML file, which shows the images.
         decisions: If the classifier has an operating point, the positives' `probabilities` [Q] and `is_positive` [Q].
         verdicts: If the data names patients or lesions, one verdict for each.
-        group_table: The CSV file of those.
+        folder: Where the files are.
     """
 
     images: list[str]
@@ -55,112 +50,113 @@ class PredictResult:
     unreadable: dict[str, str]
     warnings: list[Note]
     headline: str
-    table: Path
-    page: Path
-    decisions: "Decisions | None" = None
-    verdicts: "Verdicts | None" = None
-    group_table: Path | None = None
+    decisions: "Decisions | None"
+    verdicts: "Verdicts | None"
+    folder: Path
+
+    @property
+    def table(self) -> Path:
+        """The CSV file, with a row for each image."""
+        return self.folder / TABLE
+
+    @property
+    def page(self) -> Path:
+        """The HTML file, which shows the images."""
+        return self.folder / PAGE
+
+    @property
+    def group_table(self) -> Path | None:
+        """The CSV file of the verdicts."""
+        return None if self.verdicts is None else self.folder / GROUP_TABLE
 
 
-def predict(
-    classifier: str | Path,
-    images: str | Path | None = None,
-    *,
-    coverage: float = DEFAULT_COVERAGE,
-    out: str | Path = "predictions",
-    use: str | Sequence[str] | None = None,
-    **keys: Any,
-) -> PredictResult:
-    """Label images with a saved classifier, and write a table and a page. This is `medfsl predict`.
-
-    Args:
-        classifier: The folder that `fit` wrote.
-        images: A folder, with all below it, or one image. Give this or `data`.
-        coverage: How often an image's plausible labels should include the true one.
-        out: The folder for the table and the page.
-        use: With `data`, the split to label, such as `test`. By default it labels every image.
-        **keys: `data`, as for `fit`, though a table needs no labels. Also `overwrite`, `plugins` and
-            `trainer={"accelerator": ...}`.
+@command(PredictOptions)
+def predict(options: PredictOptions) -> PredictResult:
+    """It writes a table and a page.
 
     Example:
         >>> result = fsl.predict("classifier", "new_photos", out="predictions")
         >>> result.answers.probabilities.shape
         >>> fsl.predict("classifier", data={"name": "table", "file": "visits.xlsx"}, out="visits").verdicts
     """
-    own_keys = plain_keys({"coverage": coverage, "use": use})
-    coverage = require_coverage(own_keys.get("coverage"))
-    request = request_for_data("predict", keys, PREDICT_KEYS)
-    if (images is None) == ("data" not in request.keys):
+    request = Request.of(options.keys)
+    if "data" not in request.keys and any(key.startswith("data.") for key in request.keys):
+        raise UserError("Keys that start with data. describe a data set. Name its kind too, as in data=table.")
+    if (options.images is None) == ("data" not in request.keys):
         raise UserError("Name the images with either images=<folder> or data=table data.file=<table>.")
-    if images is not None and use is not None:
+    if options.images is not None and options.use:
         raise UserError("use= picks a split of a table. Give data=table in place of images=, or leave use= out.")
-    overwrite = request.keys.get("overwrite", False)
-    require_flag("overwrite", overwrite)
-    folder = Path(out).expanduser()
-    if folder.suffix.lower() in (".csv", ".html") and not folder.is_dir():
-        raise UserError(f"out= names a folder, which gets a table and a page. Give out={folder.with_suffix('')}.")
 
-    with claimed(folder):
-        require_replaceable(folder, [TABLE, "predictions.html"], ours=(), overwrite=overwrite)
-        prepare_torch()
-        catalog = _list_images(images, request, own_keys.get("use"))
+    with OutputFolder(options.out, "predictions", options.overwrite).claimed([TABLE, PAGE]) as out:
+        catalog = _list_images(options, request)
         announce(catalog.warnings)
-        accelerator = request.keys.get("trainer.accelerator", "auto")
-        return _predict(Path(classifier).expanduser(), catalog, folder, coverage, accelerator, overwrite)
+        from fsl.classifier.file import load_classifier
+        from fsl.models.hardware import find_device
+
+        out.require_room(_further_files(catalog))
+        device = find_device(request.keys.get("trainer.accelerator", "auto"))
+        classifier = load_classifier(options.classifier)
+        with out.replacing() as staged:
+            result = write_predictions(staged, classifier, catalog, device, options.coverage)
+    return replace(result, folder=out.path)
 
 
-def _list_images(images: str | Path | None, request: Request, use: list[str] | None) -> "Catalog":
+def require_all_read(predictions: "Predictions") -> None:
+    if predictions.faults:
+        faults = [f"{name}: {fault}" for name, fault in predictions.faults.items()]
+        raise UserError(f"Can't read {counted(len(faults), 'image')}. Replace or remove each:{bullets(faults)}")
+
+
+def _list_images(options: PredictOptions, request: Request) -> "Catalog":
     from fsl.config.building import read_data, skips_missing_images
     from fsl.data.loading import require_sound
     from fsl.data.subsets import only_split
     from fsl.data.to_classify import list_folder, list_table
 
-    if images is not None:
-        return list_folder(Path(images).expanduser())
+    if options.images is not None:
+        return list_folder(options.images)
     settings = request.settings()
     if settings.data.name == "table" and "data" not in request.objects:
-        options = {key: value for key, value in settings.data.kwargs.items() if key not in ("missing", "label_column")}
-        catalog = list_table(**options)
+        keys = {key: value for key, value in settings.data.kwargs.items() if key not in ("missing", "label_column")}
+        catalog = list_table(**keys)
     else:
         catalog = read_data(request, settings)
-    return only_split(require_sound(catalog, skips_missing_images(settings)), use)
+    return only_split(require_sound(catalog, skips_missing_images(settings)), options.use or None)
 
 
-def _predict(
-    classifier: Path, catalog: "Catalog", folder: Path, coverage: float, accelerator: str, overwrite: bool
+def _further_files(catalog: "Catalog") -> list[str]:
+    from fsl.reports.predictions import IMAGES_PER_PAGE
+
+    page_count = math.ceil(len(catalog) / IMAGES_PER_PAGE)
+    pages = [f"predictions-{number}.html" for number in range(2, page_count + 1)]
+    return [*pages, GROUP_TABLE] if catalog.has_groups else pages
+
+
+def write_predictions(
+    folder: Path, fitted: "FittedClassifier", catalog: "Catalog", device: "torch.device", coverage: float
 ) -> PredictResult:
-    from fsl.classifier.file import load_classifier
-    from fsl.classifier.overlap import notes_on_overlap
+    """Classify a catalog's images, and write the tables and the pages."""
     from fsl.classifier.verdicts import group_verdicts
-    from fsl.data.cases import case_names, patient_ids
+    from fsl.data.patients import patient_ids, verdict_names
     from fsl.data.subsets import only_images
-    from fsl.models.hardware import find_device
-    from fsl.reports import predictions as pages
+    from fsl.reports.predictions import write_pages
 
-    page_count = math.ceil(len(catalog) / pages.IMAGES_PER_PAGE)
-    other_files = [f"predictions-{number}.html" for number in range(2, page_count + 1)]
-    if catalog.has_groups:
-        other_files.append(GROUP_TABLE)
-    require_replaceable(folder, other_files, ours=(), overwrite=overwrite)
-    device = find_device(accelerator)
-    fitted = load_classifier(classifier)
     facts = fitted.facts_in(catalog.cells)
     cautions = [*fitted.cautions(coverage), *fitted.notes_on_facts(facts, catalog.column("id"))]
     announce(cautions)
 
     predictions = fitted.predict(catalog.source, catalog.column("id"), device, coverage, facts=facts)
     readable = only_images(catalog, predictions.ids)
-    overlap_notes = notes_on_overlap(fitted.seen, predictions.ids, predictions.digests, patient_ids(readable))
+    overlap_notes = fitted.notes_on_overlap(predictions, patient_ids(readable))
     announce(overlap_notes)
     verdicts = None
     if catalog.has_groups and predictions.ids:
-        verdicts = group_verdicts(fitted.calibrated, predictions.answers.probabilities, case_names(readable), coverage)
+        names = verdict_names(readable)
+        verdicts = group_verdicts(fitted.calibrated, predictions.answers.probabilities, names, coverage)
 
-    with replacing_with_record(folder, earlier_predictions, overwrite) as staged:
-        notes = [*cautions, *overlap_notes]
-        headline = pages.write_pages(staged, fitted, predictions, verdicts, catalog.source, coverage, notes)
-        _write_tables(staged, fitted, predictions, verdicts, catalog, coverage)
-    decisions = fitted.decisions(predictions.answers.probabilities)
+    notes = [*cautions, *overlap_notes]
+    headline = write_pages(folder, fitted, predictions, verdicts, catalog.source, coverage, notes)
+    _write_tables(folder, fitted, predictions, verdicts, catalog, coverage)
     return PredictResult(
         images=predictions.ids,
         classes=fitted.classes,
@@ -169,11 +165,9 @@ def _predict(
         unreadable=predictions.faults,
         warnings=[*catalog.warnings, *notes],
         headline=headline,
-        table=folder / TABLE,
-        page=folder / pages.PAGE,
-        decisions=decisions,
+        decisions=fitted.decisions(predictions.answers.probabilities),
         verdicts=verdicts,
-        group_table=None if verdicts is None else folder / GROUP_TABLE,
+        folder=folder,
     )
 
 

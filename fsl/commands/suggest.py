@@ -4,24 +4,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fsl.commands.collection_model import MODEL_KEYS, CollectionModel, request_for_collection
-from fsl.errors import UserError, counted, in_a_line, require_count, require_flag
+from fsl.commands import command
+from fsl.commands.fit import frozen_model
+from fsl.config.commands import COLUMN_KEYS, SuggestOptions
+from fsl.config.request import Request
+from fsl.errors import UserError, counted, in_a_line
 from fsl.notes import Note, announce
-from fsl.storage.claiming import claimed
-from fsl.storage.ownership import earlier_output, require_replaceable
-from fsl.storage.records import replacing_with_record
+from fsl.storage.output_folder import OutputFolder
 from fsl.storage.spreadsheets import write_csv
 
 if TYPE_CHECKING:
     from fsl.labelling.collection import Collection
+    from fsl.labelling.collection_model import CollectionModel
     from fsl.labelling.label_table import LabelTable
 
-TABLE_KEYS = ("data.image_column", "data.label_column", "data.group_column", "data.sheet")
-SUGGEST_KEYS = ("images", "count", "labels", "patients", "out", "overwrite", *TABLE_KEYS, *MODEL_KEYS)
 SUGGESTIONS_FILE = "suggestions.csv"
-MAX_COUNT = 1000
-
-earlier_suggestions = earlier_output(".medfsl-suggestions.json")
 
 
 @dataclass(frozen=True)
@@ -43,61 +40,48 @@ class SuggestResult:
     table: Path
 
 
-def suggest(
-    images: str | Path,
-    *,
-    count: int = 15,
-    labels: str | Path | None = None,
-    patients: str = "auto",
-    out: str | Path = "suggestions",
-    overwrite: bool = False,
-    **keys: Any,
-) -> SuggestResult:
-    """Choose the images whose labels would teach a classifier most, and list them. This is `medfsl suggest`.
-
-    Args:
-        images: A folder of images, which is read with its subfolders.
-        count: How many to choose.
-        labels: A table of the labels so far. Without it the choice covers the collection, and with it the choice is
-            among the images that a classifier is least sure of.
-        patients: `folders` if each folder directly inside `images` is one patient's. DICOM's ids are used otherwise.
-        out: The folder for `suggestions.csv`.
-        overwrite: Whether to replace a file of that name that medfsl didn't write, or that has been edited.
-        **keys: `backbone`, `image_size`, `quality`, `plugins` and `trainer={"accelerator": ...}`, as for `fit`, and
-            `data={"label_column": ...}` and the like for the table's columns.
+@command(SuggestOptions)
+def suggest(options: SuggestOptions) -> SuggestResult:
+    """Without `labels`, the choice covers the collection.
 
     Example:
         >>> fsl.suggest("photos", count=15).images
     """
-    require_count("count", count, most=MAX_COUNT)
-    require_flag("overwrite", overwrite)
-    request = request_for_collection("suggest", keys, SUGGEST_KEYS)
+    request = Request.of(options.keys)
     columns = {}
-    for key in TABLE_KEYS:
+    for key in COLUMN_KEYS:
         request, value = request.without(key)
         if value is not None:
             columns[key.removeprefix("data.")] = value
-    if columns and labels is None:
+    if columns and options.labels is None:
         raise UserError("Keys that start with data. name the columns of a table. Give the table too, as labels=.")
     from fsl.labelling.collection import Collection
     from fsl.labelling.label_table import LabelTable
 
-    folder = Path(out).expanduser()
-    with claimed(folder):
-        require_replaceable(folder, [SUGGESTIONS_FILE], earlier_suggestions(folder).replaceable, overwrite)
-        collection = Collection.of(Path(str(images)).expanduser(), patients)
-        table = LabelTable() if labels is None else _read_labels(Path(str(labels)).expanduser(), collection, columns)
+    with OutputFolder(options.out, "suggestions", options.overwrite, renews=True).claimed([SUGGESTIONS_FILE]) as out:
+        collection = Collection.of(options.images, options.patients)
+        table = LabelTable() if options.labels is None else _read_labels(options.labels, collection, columns)
         warnings = [*collection.catalog.warnings, *_notes_on_labels(table, collection)]
         announce(warnings)
 
-        reasons, faults = _choose(CollectionModel(request, collection), collection, table, count)
-        late_warnings = _notes_on_choice(len(reasons), count, faults)
+        reasons, faults = _choose(collection_model(request, collection), collection, table, options.count)
+        late_warnings = _notes_on_choice(len(reasons), options.count, faults)
         announce(late_warnings)
-        with replacing_with_record(folder, earlier_suggestions, overwrite) as staged:
+        with out.replacing() as staged:
             write_csv(staged / SUGGESTIONS_FILE, [("image", "reason"), *reasons.items()])
     return SuggestResult(
-        list(reasons), list(reasons.values()), faults, warnings + late_warnings, folder / SUGGESTIONS_FILE
+        list(reasons), list(reasons.values()), faults, warnings + late_warnings, out.path / SUGGESTIONS_FILE
     )
+
+
+def collection_model(request: Request, collection: "Collection") -> "CollectionModel":
+    """Build `auto`, on the backbone that the keys name. This may download weights."""
+    from fsl.labelling.collection_model import CollectionModel
+    from fsl.models.hardware import find_device
+
+    request = request.with_defaults({"model": "auto"})
+    device = find_device(request.settings().trainer["accelerator"])
+    return CollectionModel(frozen_model(request, collection.catalog), collection, device)
 
 
 def _read_labels(path: Path, collection: "Collection", columns: dict[str, Any]) -> "LabelTable":
@@ -135,7 +119,7 @@ def _notes_on_choice(chosen: int, count: int, faults: dict[str, str]) -> list[No
 
 
 def _choose(
-    model: CollectionModel, collection: "Collection", table: "LabelTable", count: int
+    model: "CollectionModel", collection: "Collection", table: "LabelTable", count: int
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Return the reason for each chosen image, and the fault of each unusable one, by their ids."""
     import pandas as pd
@@ -154,6 +138,6 @@ def _choose(
     labels, _ = pd.factorize(pd.Series([table.labels.get(image_id) for image_id in ids], dtype=object), sort=True)
 
     with torch.no_grad():
-        lessons = CurrentFit.of(model.head, features, labels, groups)
-        choices = choose(features, groups, labels != NO_LABEL, count, lessons)
+        current_fit = CurrentFit.of(model.head, features, labels, groups)
+        choices = choose(features, groups, labels != NO_LABEL, count, current_fit)
     return {ids[choice.row]: choice.reason for choice in choices}, faults

@@ -1,6 +1,5 @@
 """The command line's `key=value` arguments: reading them as keys, and writing keys as them."""
 
-import re
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,11 +8,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
-from fsl.config.keys import CHOICE_KEYS, WORD, Exactly, Keys, is_name_list_key, is_text_key, plain_keys
+from fsl.config.commands import commands_with_option
+from fsl.config.keys import CHOICE_KEYS, WORD, Exactly, Keys, is_name_list_key, is_text_key, meaning_of, require_value
 from fsl.data.name_lists import join_names
 from fsl.errors import UserError
 
-SHARE_KEYS = ("sensitivity", "prevalence", "coverage")
 NEEDS_MULTIRUN = "Several values for one key make a sweep. Add --multirun, or give one value."
 
 
@@ -48,20 +47,18 @@ def quoted(text: str) -> str:
 
 
 def _is_taken_as_typed(key: str) -> bool:
-    return is_text_key(key) or is_name_list_key(key) or key in CHOICE_KEYS
+    """Hydra's grammar reads only a run's keys, and not those that hold text. A command's options read their own."""
+    return is_text_key(key) or is_name_list_key(key) or key in CHOICE_KEYS or bool(commands_with_option(key))
 
 
 def _parse_value(key: str, text: str) -> Any:
-    if not text:
-        raise UserError(f"{key}= has no value. Give one, or leave the key out.")
+    require_value(key, text)
     if _is_taken_as_typed(key):
         return text
     try:
         override = OverridesParser.create().parse_override(f"key={text}")
     except HydraException:
         raise UserError(f"Can't read the value in {key}={text}. Check it for stray characters.") from None
-    if re.fullmatch(r"0,\d+", text) and key in SHARE_KEYS:
-        raise UserError(f"Write {key} with a decimal point: {key}={text.replace(',', '.')}")
     if override.is_sweep_override():
         raise UserError(NEEDS_MULTIRUN)
     value = override.value()
@@ -73,13 +70,13 @@ def _as_text(key: str, value: Any) -> str:
         return "null"
     if isinstance(value, list) and _is_taken_as_typed(key):
         return join_names(value)
-    if _is_taken_as_typed(key):
+    if _is_taken_as_typed(key) and not isinstance(value, bool):
         return str(value)
     if isinstance(value, list):
         return f"[{','.join(_as_text(key, item) for item in value)}]"
     if isinstance(value, Mapping):
         return "{" + ",".join(f"{name}:{_as_text(key, item)}" for name, item in value.items()) + "}"
     if isinstance(value, str):
-        reads_as_itself = WORD.fullmatch(value) and plain_keys({key: value})[key] == value
+        reads_as_itself = WORD.fullmatch(value) and meaning_of(value) == value
         return value if reads_as_itself else quoted(value)
     return str(value).lower()

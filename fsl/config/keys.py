@@ -2,35 +2,28 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, is_dataclass
 from numbers import Real
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException
-
 from fsl.config.choices import GROUPS
 from fsl.data.name_lists import join_names, split_names
 from fsl.dotted import flatten
-from fsl.errors import UserError, suggestion
+from fsl.errors import UserError
 from fsl.registry import Spec
 
 Keys = dict[str, Any]
 
-# These keys always hold text. Hydra's grammar would refuse `Photos (2)` and `O'Neil`, and read `2024` as a number.
+# These keys of a run hold text. Hydra's grammar would refuse `Photos (2)` and `O'Neil`, and read `2024` as a number.
 TEXT_KEYS = (
     *("data.root", "data.file", "data.sheet"),
     *("data.image_column", "data.label_column", "data.group_column", "data.split_column"),
     *("backbone.weights", "checkpoint", "plugins", "out", "runs_folder", "wandb.project", "wandb.entity"),
-    *("classifier", "images", "unlabelled", "labels", "patients", "suspects", "runs", "study", "data_folder"),
     *("launcher.partition", "launcher.account", "launcher.qos", "launcher.constraint"),
     *("launcher.time", "launcher.memory"),
 )
-NAME_LIST_KEYS = (
-    *("data.train_classes", "data.val_classes", "data.test_classes"),
-    *("data.extra_columns", "subgroups", "positive", "use"),
-)
+NAME_LIST_KEYS = ("data.train_classes", "data.val_classes", "data.test_classes")
 # Each of these picks one of the config files by its name.
 CHOICE_KEYS = (*GROUPS, "experiment")
 
@@ -49,7 +42,7 @@ class Exactly:
 
 
 def is_text_key(key: str) -> bool:
-    return key.lstrip("+") in TEXT_KEYS or key.startswith("roots.")
+    return key.lstrip("+") in TEXT_KEYS
 
 
 def is_name_list_key(key: str) -> bool:
@@ -60,45 +53,35 @@ def is_launcher_key(key: str) -> bool:
     return key.partition(".")[0] == "launcher"
 
 
-def plain_keys(given: Mapping[str, Any], prefix: str = "") -> Keys:
-    """Flatten a function's keyword arguments, which may be dotted, nested, `Spec`s or settings such as `Training`."""
+def plain_keys(given: Mapping[str, Any]) -> Keys:
+    """Return a function's keyword arguments as plain values by dotted key."""
+    return {key: _plain_value(key, value) for key, value in flat_keys(given).items()}
+
+
+def flat_keys(given: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Flatten keyword arguments, which may be dotted, nested, `Spec`s or settings such as `Training`."""
     keys = {}
     for name, value in given.items():
         key = f"{prefix}{name}"
         if name == "name" and prefix.removesuffix(".") in (*GROUPS, "launcher"):
             key = prefix.removesuffix(".")
-        if isinstance(value, os.PathLike):
-            value = os.fspath(value)
 
-        if isinstance(value, Exactly):
-            keys[key] = value.value
-        elif isinstance(value, Spec):
+        if isinstance(value, Spec):
             keys[key] = value.name
             keys |= _typed_keys(value.kwargs, f"{key}.")
-        elif is_dataclass(value) and not isinstance(value, type):
+        elif key not in GROUPS and is_dataclass(value) and not isinstance(value, type | Exactly):
             keys |= _typed_keys(asdict(value), f"{key}.")
         elif isinstance(value, Mapping):
-            keys |= plain_keys(value, f"{key}.")
+            keys |= flat_keys(value, f"{key}.")
         elif value is not None:
-            _require_no_object_for_text(key, value)
-            keys[key] = _plain_value(key, value)
-    return keys
-
-
-def _typed_keys(values: Mapping[str, Any], prefix: str) -> Keys:
-    """Flatten the values of a `Spec` or of settings. Their text stays text, and their None is a value."""
-    keys = {}
-    for key, value in flatten(values, prefix).items():
-        if value is None or isinstance(value, str):
             keys[key] = value
-        else:
-            keys |= plain_keys({key: value})
     return keys
 
 
-def _require_no_object_for_text(key: str, value: Any) -> None:
-    if (is_text_key(key) or key in CHOICE_KEYS) and not isinstance(value, str | Real | list | tuple):
-        raise UserError(f"{key} can't be of type {type(value).__name__} here. Give a name or a path.")
+def _typed_keys(values: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    """Flatten the values of a `Spec` or of settings. Their text stays text, and their None is a value."""
+    flat = flatten(values, prefix)
+    return flat_keys({key: Exactly(value) if isinstance(value, str | None) else value for key, value in flat.items()})
 
 
 def as_given(keys: Keys) -> dict[str, Exactly]:
@@ -106,50 +89,53 @@ def as_given(keys: Keys) -> dict[str, Exactly]:
     return {key: Exactly(value) for key, value in keys.items()}
 
 
-def require_keys(command: str, given: Iterable[str], known: Collection[str]) -> None:
-    for key in given:
-        if key not in known:
-            is_of_the_data = "data" in known and f"data.{key}" in (*TEXT_KEYS, *NAME_LIST_KEYS)
-            hint = f" Did you mean data.{key}?" if is_of_the_data else suggestion(key, known)
-            raise UserError(f"{key} is not a key of medfsl {command}.{hint} It takes: {', '.join(known)}.")
+def as_text(key: str, value: object) -> str:
+    if isinstance(value, os.PathLike):
+        return str(os.fspath(value))
+    if not isinstance(value, str | Real | list | tuple):
+        raise UserError(f"{key} can't be of type {type(value).__name__} here. Give a name or a path.")
+    return str(value)
 
 
-def parse_names(text: str) -> list[str] | None:
-    """Read a list of names as `split_names` does, or `null` as None."""
-    if text == "null":
-        return None
-    return split_names(text)
+def require_value(key: str, value: object) -> None:
+    if isinstance(value, str) and not value:
+        raise UserError(f"{key}= has no value. Give one, or leave the key out.")
 
 
 def _plain_value(key: str, value: Any) -> Any:
-    if isinstance(value, str) and not value:
-        raise UserError(f"{key}= has no value. Give one, or leave the key out.")
+    if isinstance(value, Exactly):
+        return value.value
+    require_value(key, value)
     if is_name_list_key(key):
         if isinstance(value, list | tuple):
             return [str(name) for name in value]
-        return parse_names(str(value))
+        return None if value == "null" else split_names(str(value))
     if key.lstrip("+") == "data.label_column" and isinstance(value, list | tuple):
         # The key stays text, as it is typed, because only the table can tell a list from a column named `[a,b]`.
         return join_names(str(name) for name in value)
     if is_text_key(key) or key in CHOICE_KEYS:
-        return str(value)
+        return as_text(key, value)
 
     if isinstance(value, list | tuple):
         return [None if item is None else _plain_value(key, item) for item in value]
     if type(value) in (bool, int, float):
         return value
     if isinstance(value, str | os.PathLike):
-        return _meaning_of(str(value))
+        return meaning_of(as_text(key, value))
     # NumPy's numbers and torch's devices, for example, print as the word that a user would type.
     if WORD.fullmatch(str(value)):
-        return _meaning_of(str(value).lower())
+        return meaning_of(str(value).lower())
     raise UserError(f"{key} can't be of type {type(value).__name__}. Give a number, text, true or false, or a list.")
 
 
-def _meaning_of(text: str) -> Any:
+def meaning_of(text: str) -> Any:
     """Read text that spells a number, `true`, `false` or `null` as that value. YAML, for one, reads `1e-3` as text."""
     if not WORD.fullmatch(text):
         return text
+    # Hydra is imported late, so that help doesn't wait for it.
+    from hydra.core.override_parser.overrides_parser import OverridesParser
+    from hydra.errors import HydraException
+
     try:
         return OverridesParser.create().parse_override(f"key={text}").value()
     except HydraException:

@@ -11,7 +11,7 @@ from fsl.labelling.choosing import LABELS_BEFORE_DOUBTS, choose
 from fsl.labelling.collection import Collection
 from fsl.labelling.current_fit import NO_LABEL, CurrentFit
 from fsl.labelling.label_store import Answers
-from fsl.models.new_images import Chunk
+from fsl.models.features import Chunk
 
 # Enough to stay ahead of a quick person while the next advice is worked out.
 CHOICES_AHEAD = 8

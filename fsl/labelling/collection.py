@@ -1,7 +1,7 @@
 """The folder of images that is being labelled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -9,9 +9,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from fsl.data.case import Case
 from fsl.data.catalog import Catalog
 from fsl.data.names import as_text, folded
-from fsl.data.own_data import dicom_patients
+from fsl.data.own_data import normalise_labels_and_groups
+from fsl.data.patients import dicom_patients
 from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.reading import as_read
 from fsl.data.to_classify import list_folder
@@ -59,7 +61,7 @@ class Collection:
         faults = {as_text(image_id): NAME_FAULT for image_id in sorted(set(listed) - set(ids))}
         if not ids:
             raise UserError(f"A table can't hold the name of any image in {folder}. Rename them.")
-        names = _top_folders(folder, ids) if patients == "folders" else dicom_patients(folder, ids)
+        names = _top_folders(folder, ids) if patients == "folders" else dicom_patients(catalog.source, ids)
         return cls(folder, catalog, finder, ids, names, faults)
 
     @cached_property
@@ -72,11 +74,22 @@ class Collection:
         depth = name.replace("\\", "/").count("/")
         return [image_id for image_id in self.finder.matches(name) if image_id.count("/") == depth]
 
+    def labelled(self, labels: Mapping[str, str], patients_by_id: Mapping[str, str]) -> Catalog:
+        """Return some of the images with their labels, as `data=table` would read them from `labels.csv`."""
+        patients = dict(zip(self.ids, self._patient_names(patients_by_id), strict=True))
+        cases = [Case.of(image_id, label, patients[image_id], cells=(label,)) for image_id, label in labels.items()]
+        catalog = replace(Catalog.of(self.catalog.source, cases), header=("label",))
+        return normalise_labels_and_groups(catalog, dicom_groups=True)
+
     def groups(self, patients_by_id: Mapping[str, str]) -> Numbers:
-        """Number the images' patients [N], preferring those that a table gives. An image with none is its own."""
-        names = [patients_by_id.get(image_id) or own for image_id, own in zip(self.ids, self.patients, strict=True)]
+        """Number the images' patients [N]. An image with none is its own."""
+        names = self._patient_names(patients_by_id)
         numbers, _ = pd.factorize(pd.Series([folded(name) if name else None for name in names], dtype=object))
         return np.where(numbers < 0, len(names) + np.arange(len(names)), numbers)
+
+    def _patient_names(self, patients_by_id: Mapping[str, str]) -> list[str]:
+        """Return each image's patient, preferring those that a table gives."""
+        return [patients_by_id.get(image_id) or own for image_id, own in zip(self.ids, self.patients, strict=True)]
 
 
 def _top_folders(folder: Path, ids: list[str]) -> list[str]:

@@ -11,7 +11,7 @@ from fsl.classifier.calibrated import Calibrated
 from fsl.classifier.suspects import odds_against
 from fsl.heads import Head
 from fsl.metrics.calibration import Floats, Numbers
-from fsl.metrics.held_out import BalancedRate
+from fsl.metrics.estimates import Estimate
 
 NO_LABEL = -1
 # A class needs this many patients before held-out figures are shown. With fewer, the interval is nearly everything.
@@ -36,7 +36,7 @@ class CurrentFit:
     label_counts: Numbers
     probabilities: Floats
     odds_against: Floats
-    balanced_accuracy: BalancedRate | None
+    balanced_accuracy: Estimate | None
 
     @classmethod
     def of(cls, head: Head, features: Tensor, labels: Numbers, groups: Numbers) -> Self | None:
@@ -56,8 +56,9 @@ class CurrentFit:
         held_out = calibrated.held_out_probabilities[judged]
         odds = np.zeros(len(labels))
         odds[rows[judged]] = odds_against(held_out, targets[judged])
-        has_enough_patients = min(calibrated.judged_patients) >= MIN_PATIENTS_FOR_FIGURES
-        balanced_accuracy = BalancedRate.of(calibrated.sensitivities()) if has_enough_patients else None
+        assessment = calibrated.task.assess(calibrated.held_out)
+        fewest_patients = min(each.sensitivity.patients for each in assessment.classes)
+        balanced_accuracy = assessment.balanced_accuracy if fewest_patients >= MIN_PATIENTS_FOR_FIGURES else None
         return cls(classes, label_counts, calibrated.probabilities(scores), odds, balanced_accuracy)
 
     @property

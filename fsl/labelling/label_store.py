@@ -12,10 +12,10 @@ from fsl.labelling.collection import Collection
 from fsl.labelling.label_table import PATIENT_COLUMN, LabelTable, class_name
 from fsl.storage.atomic import atomic_write, write_text
 from fsl.storage.cache import digest_bytes
+from fsl.storage.migrations import damaged, format_stamp, read_json
 
 LABELS_FILE = "labels.csv"
 PROGRESS_FILE = "labelling.json"
-FORMAT_VERSION = 1
 MAX_CLASSES = 100
 SKIPPED: Literal["skipped"] = "skipped"
 
@@ -153,7 +153,7 @@ class LabelStore:
         """Write the labels last: they alone say what was answered, so an interruption leaves at most a spare class."""
         self._copy_edited_table()
         progress = {"classes": list(answers.classes.values()), "skipped": sorted(answers.skipped)}
-        write_text(self._progress_file, json.dumps({"format_version": FORMAT_VERSION} | self._origin | progress))
+        write_text(self._progress_file, json.dumps(format_stamp("labelling") | self._origin | progress))
         content = self.table_of(answers).to_csv()
         with atomic_write(self.labels_file) as file:
             file.write(content)
@@ -176,22 +176,10 @@ def read_progress(folder: Path) -> dict[str, Any]:
     path = folder / PROGRESS_FILE
     if not path.exists():
         return {}
-    damaged = UserError(f"{path} is damaged, or not medfsl's. Move it away: the labels are in {LABELS_FILE}.")
-    try:
-        progress = json.loads(path.read_bytes())
-        is_newer = progress["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError):
-        raise damaged from None
-    if is_newer:
-        raise UserError(f"{path} is from a newer medfsl. Upgrade to carry on.")
-    lists = [progress.get("classes", []), progress.get("skipped", []), [progress.get("images", "")]]
-    if not all(_is_list_of_text(each) for each in lists):
-        raise damaged
-    return dict(progress)
-
-
-def _is_list_of_text(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(item, str) for item in value)
+    progress = read_json("labelling", path)
+    if not all(isinstance(name, str) for name in (*progress["classes"], *progress["skipped"])):
+        raise damaged("labelling", path)
+    return progress
 
 
 def _require_same_images(progress: dict[str, Any], images: Path, folder: Path) -> None:

@@ -1,7 +1,8 @@
 """Checking a run before it is submitted, on a login node that may lack the devices that its job will have."""
 
+import shlex
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,15 +10,18 @@ from typing import TYPE_CHECKING
 
 import psutil
 
-from fsl.commands.environment import needs_own_process
-from fsl.commands.train import prepare_run
+from fsl.config.arguments import as_arguments
 from fsl.config.launcher import Launcher
 from fsl.config.plugins import plug_in_names
 from fsl.config.request import Request
 from fsl.config.settings import Settings
 from fsl.data.catalog import Catalog
-from fsl.errors import UserError, require_choice
+from fsl.errors import UserError, bullets, require_choice
 from fsl.launching.jobs import Job
+from fsl.launching.processes import needs_own_process
+from fsl.launching.queue import Queue, require_launcher
+from fsl.progress import progress
+from fsl.runs.starting import prepare_run
 
 if TYPE_CHECKING:
     from fsl.runs.run import Run
@@ -68,6 +72,31 @@ class JobChecker:
         if settings.out is None:  # Otherwise the run may have kept the data settings that it was started with.
             self._catalogs.setdefault(repr(settings.data), run.data.catalog)
         return run
+
+
+def submit_sweep(command: str, requests: Sequence[Request], launcher: Launcher) -> tuple[list[Job], dict[Path, str]]:
+    """Return a sweep's jobs once they have ended, and what went wrong with each that failed, by its folder."""
+    require_launcher(launcher)
+    for request in requests:
+        require_submittable(request.settings(), launcher)
+    queue = Queue(launcher, requests[0].settings().runs_folder)
+
+    checker = JobChecker(launcher)
+    jobs = []
+    mistakes: dict[str, str] = {}
+    with progress("Checking", len(requests), "jobs") as bar:
+        for request in requests:
+            name = shlex.join(as_arguments(request.keys)) or command
+            try:
+                jobs.append(checker.job(name, command, request))
+            except UserError as error:
+                mistakes.setdefault(str(error), name)
+            bar.update()
+    if mistakes:
+        lines = [f"{name}: {mistake}" for mistake, name in mistakes.items()]
+        count = f"{len(requests) - len(jobs)} of {len(requests)}"
+        raise UserError(f"Nothing was submitted, because {count} jobs can't run:{bullets(lines)}")
+    return jobs, queue.run(jobs)
 
 
 def require_submittable(settings: Settings, launcher: Launcher) -> None:

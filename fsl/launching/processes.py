@@ -1,32 +1,17 @@
-"""Setting up the process for a command. Torch and Lightning take seconds to import, so keys are checked first."""
+"""Running several jobs on this machine, one after another."""
 
-import logging
 import os
 import subprocess
 import sys
-import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from fsl.config.arguments import as_arguments
 from fsl.config.keys import Keys
 from fsl.config.settings import Settings
-from fsl.errors import UserError
+from fsl.errors import UserError, describe_failure
+from fsl.progress import log
 from fsl.training.launch import find_launch
-
-
-def prepare_torch() -> None:
-    """Let a step that an Apple GPU lacks run on the CPU. Torch reads this setting as it is imported."""
-    os.environ.setdefault("PYTORCH_ENABLE_MPS_FALLBACK", "1")
-
-
-def prepare_lightning() -> None:
-    """Import Lightning, and silence its banners and tips, which would bury the notes that matter."""
-    prepare_torch()
-    import lightning  # noqa: F401  (it sets its loggers' levels as it loads)
-
-    for name in ("lightning", "lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    warnings.filterwarnings("ignore", module=r"lightning\.pytorch\.utilities\._pytree")
-    warnings.filterwarnings("ignore", message=".*(smaller than the logging interval|`srun` command is available).*")
 
 
 def needs_own_process(settings: Settings) -> bool:
@@ -41,6 +26,19 @@ def needs_own_process(settings: Settings) -> bool:
             "A sweep can't run across nodes or tasks that a scheduler started. Submit one job for each setting."
         )
     return settings.trainer.get("devices", 1) != 1
+
+
+@contextmanager
+def outliving_failure(kind: str) -> Iterator[None]:
+    """Show why the block failed, and go on. One job or cell of several must not stop the others."""
+    try:
+        yield
+    except UserError as error:
+        log.error("Error: %s", error)
+    except OSError as error:
+        log.error("Error: %s", describe_failure(error))
+    except Exception:
+        log.exception("This %s failed:", kind)
 
 
 def run_in_own_process(command: str, keys: Keys) -> int:

@@ -1,48 +1,21 @@
-"""Running a sweep's jobs, or a study's cells, on a cluster. All are checked before the first is submitted."""
+"""Running a study's cells on a cluster. All are checked before the first is submitted."""
 
-import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from fsl.commands.job_checks import JobChecker, require_submittable
-from fsl.config.arguments import as_arguments
 from fsl.config.keys import Keys
 from fsl.config.launcher import Launcher
 from fsl.config.request import Request
 from fsl.data.catalog import Catalog
-from fsl.errors import UserError, bullets
+from fsl.errors import UserError
+from fsl.launching.checking import JobChecker, require_submittable
 from fsl.launching.jobs import Job
-from fsl.launching.queue import Queue, require_launcher
+from fsl.launching.queue import Queue
 from fsl.progress import log, progress
 from fsl.studies.grid import Cell
 
 Place = tuple[str, str]  # A cell's row and column.
-
-
-def submit_sweep(command: str, requests: Sequence[Request], launcher: Launcher) -> tuple[list[Job], dict[Path, str]]:
-    """Return a sweep's jobs once they have ended, and what went wrong with each that failed, by its folder."""
-    require_launcher(launcher)
-    for request in requests:
-        require_submittable(request.settings(), launcher)
-    queue = Queue(launcher, requests[0].settings().runs_folder)
-
-    checker = JobChecker(launcher)
-    jobs = []
-    mistakes: dict[str, str] = {}
-    with progress("Checking", len(requests), "jobs") as bar:
-        for request in requests:
-            name = shlex.join(as_arguments(request.keys)) or command
-            try:
-                jobs.append(checker.job(name, command, request))
-            except UserError as error:
-                mistakes.setdefault(str(error), name)
-            bar.update()
-    if mistakes:
-        lines = [f"{name}: {mistake}" for mistake, name in mistakes.items()]
-        count = f"{len(requests) - len(jobs)} of {len(requests)}"
-        raise UserError(f"Nothing was submitted, because {count} jobs can't run:{bullets(lines)}")
-    return jobs, queue.run(jobs)
 
 
 class CellSubmitter:
@@ -75,9 +48,9 @@ class CellSubmitter:
         jobs = self._check(cells, self._first_jobs)
         jobs = self._run(jobs)
 
-        trained = [cell for cell in cells if cell.training and _place_of(cell) in jobs]
-        trainings = {_place_of(cell): jobs.pop(_place_of(cell)) for cell in trained}
-        evaluations = self._check(trained, lambda cell: self._evaluations(cell, trainings[_place_of(cell)]))
+        trained = [cell for cell in cells if cell.training and place_of(cell) in jobs]
+        trainings = {place_of(cell): jobs.pop(place_of(cell)) for cell in trained}
+        evaluations = self._check(trained, lambda cell: self._evaluations(cell, trainings[place_of(cell)]))
         jobs |= self._run(evaluations)
         return {place: [job.folder for job in cell_jobs] for place, cell_jobs in jobs.items()}
 
@@ -93,7 +66,7 @@ class CellSubmitter:
         with progress("Checking", len(cells), "cells") as bar:
             for cell in cells:
                 try:
-                    jobs[_place_of(cell)] = jobs_of(cell)
+                    jobs[place_of(cell)] = jobs_of(cell)
                 except UserError as error:
                     bar.clear()
                     log.error("Error: %s, %s is not submitted. %s", cell.row, cell.column, error)
@@ -132,5 +105,5 @@ class CellSubmitter:
         return self._request_of(cell.keys, cell.keys_to_load(checkpoint))
 
 
-def _place_of(cell: Cell) -> Place:
+def place_of(cell: Cell) -> Place:
     return cell.row, cell.column

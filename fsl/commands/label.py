@@ -1,0 +1,80 @@
+"""`label`: a page in the browser for labelling a folder of images, which saves a classifier."""
+
+import threading
+import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fsl.app.serving import listen, serving
+from fsl.commands import command
+from fsl.commands.fit import classifier_request, fit_classifier, write_classifier
+from fsl.commands.predict import PAGE, TABLE, write_predictions
+from fsl.commands.suggest import collection_model
+from fsl.config.commands import DEFAULT_COVERAGE, FitOptions, LabelOptions
+from fsl.config.request import Request
+from fsl.errors import counted
+from fsl.notes import announce
+from fsl.storage.file_names import CLASSIFIER_FILE, REPORT_PAGE, SUMMARY
+from fsl.storage.output_folder import OutputFolder
+
+if TYPE_CHECKING:
+    from fsl.app.workspace import Workspace
+    from fsl.data.catalog import Catalog
+
+SAVED_FILES = (CLASSIFIER_FILE, SUMMARY, REPORT_PAGE, TABLE, PAGE)
+SAVE_REMEDY = "Move them, or start medfsl label with another out= or with overwrite=true."
+
+
+@command(LabelOptions)
+def label(options: LabelOptions) -> None:
+    """It serves the page until Ctrl-C."""
+    with (
+        listen(options.port) as listener,
+        open_workspace(options) as workspace,
+        serving(workspace, listener) as address,
+    ):
+        try:
+            print(f"Label your images at {address}\nKeep that address private. Ctrl-C stops the page.", flush=True)
+            if options.browser:
+                # A browser that runs in the terminal would not return.
+                threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
+            workspace.work()
+        except KeyboardInterrupt:
+            labels = counted(len(workspace.answers.labels), "label")
+            print(f"\nStopped, with {labels} in {options.out}. Run the same command to carry on.")
+
+
+@contextmanager
+def open_workspace(options: LabelOptions) -> Iterator["Workspace"]:
+    """Start or carry on labelling a folder, and hold `out` against other commands."""
+    request = Request.of(options.keys)
+    from fsl.app.workspace import Workspace
+    from fsl.labelling.collection import Collection
+    from fsl.labelling.label_store import LabelStore, read_progress
+
+    out = OutputFolder(options.out, "labelling", options.overwrite, renews=True, remedy=SAVE_REMEDY)
+    with out.claimed(SAVED_FILES):
+        patient_source = options.patients or read_progress(out.path).get("patients", "auto")
+        collection = Collection.of(options.images, patient_source)
+        announce(collection.catalog.warnings)
+        store = LabelStore(out.path, collection, patient_source)
+        model = collection_model(request, collection)
+        keys = options.keys | {"image_size": model.image_size}
+        yield Workspace(collection, store, model, partial(_save, out, options.images, keys))
+
+
+def _save(out: OutputFolder, images: Path, keys: dict[str, Any], labelled: "Catalog") -> None:
+    """Write what `fit` and `predict` would, and switch to all those files at once."""
+    from fsl.data.to_classify import list_folder
+    from fsl.models.hardware import find_device
+
+    options = FitOptions.read(keys | {"data": labelled})
+    request = classifier_request(options)
+    _, held_out = fit_classifier(request, options)
+    device = find_device(request.settings().trainer["accelerator"])
+    with out.replacing() as staged:
+        write_classifier(staged, held_out)
+        write_predictions(staged, held_out.classifier, list_folder(images), device, DEFAULT_COVERAGE)
