@@ -10,7 +10,8 @@ import pytest
 from PIL import Image
 
 from fsl.app.routes import create_app
-from fsl.app.workspace import open_workspace
+from fsl.commands.label import open_workspace
+from fsl.config.commands import LabelOptions
 
 KINDS = ["red", "green", "blue"]
 HOST = "127.0.0.1:8000"
@@ -101,7 +102,8 @@ def start(photos, model_keys):
 
         def start_workspace(works=False, **keys):
             stack.close()
-            workspace = stack.enter_context(open_workspace(photos, **{"out": "out"} | model_keys | keys))
+            options = LabelOptions.read({"images": photos, "out": "out"} | model_keys | keys)
+            workspace = stack.enter_context(open_workspace(options))
             if works:
                 stack.enter_context(working(workspace))
             return Tab(workspace)

@@ -3,11 +3,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
 import fsl
+from fsl.classifier.file import load_classifier
 from tests import generated
 
 LABELS = np.array([10, 9, 2] * 6)
@@ -46,7 +48,9 @@ def test_paths_pictures_and_arrays_are_the_same_images(unfitted, paths):
 
 def test_groups_are_patients(unfitted):
     fitted = unfitted.fit(IMAGES, LABELS, groups=np.arange(18) // 3)
-    assert (fitted.accuracy_.images, fitted.accuracy_.patients, fitted.sensitivities_[9].patients) == (18, 6, 6)
+    assert fitted.accuracy_.images == 18
+    assert fitted.accuracy_.patients == 6
+    assert fitted.sensitivities_[9].patients == 6
 
 
 def test_a_saved_one_answers_alike_in_python_and_on_the_command_line(medfsl, unfitted, paths):
@@ -76,3 +80,60 @@ def test_a_mistake_is_named(unfitted, images, labels, message):
 def test_an_unreadable_image_is_never_dropped_from_the_answers(unfitted):
     with pytest.raises(fsl.UserError, match=r"absent\.png"):
         unfitted.fit(IMAGES, LABELS).predict([IMAGES[0], "absent.png"])
+
+
+def test_one_numeric_class_can_be_the_positive_one(unfitted):
+    classifier = unfitted.set_params(positive=1).fit(IMAGES[:4], [0.0, 0.0, 1.0, 1.0])
+    assert classifier.operating_point_.positive == [1]
+
+
+def shortcuts_of(classifier):
+    return [note for note in classifier.warnings_ if note.kind == "shortcut"]
+
+
+@pytest.fixture
+def two_cameras():
+    """A table of 24 patients, in which every wart was photographed at another size and in another clinic."""
+    sheet = pd.DataFrame({"label": ["mole", "wart"] * 12, "clinic": ["north", "south"] * 12})
+    sheet["image"] = [f"{number:02}.png" for number in range(24)]
+    sheet["patient"] = [f"patient {number}" for number in range(24)]
+    for image, label in zip(sheet["image"], sheet["label"], strict=True):
+        side = 32 if label == "mole" else 40
+        generated.picture(label, image).resize((side, side)).save(image)
+    sheet.to_csv("sheet.csv", index=False)
+    return sheet
+
+
+@pytest.mark.parametrize("as_image", [str, Image.open, lambda path: np.asarray(Image.open(path))])
+def test_a_size_that_tells_the_label_is_warned_of(unfitted, two_cameras, caplog, as_image):
+    [note] = shortcuts_of(unfitted.fit(map(as_image, two_cameras["image"]), two_cameras["label"]))
+    assert "from the image's size" in note
+    assert note in caplog.text
+
+
+def test_images_that_differ_only_in_what_they_show_get_no_such_warning(unfitted, paths):
+    assert shortcuts_of(unfitted.fit(paths, LABELS)) == []
+
+
+def test_it_is_the_fit_of_the_command(tiny_backbone, two_cameras):
+    keys = {"backbone": tiny_backbone, "positive": ["wart"], "sensitivity": 0.8}
+    result = fsl.fit(data={"name": "table", "file": "sheet.csv", "extra_columns": ["clinic"]}, **keys)
+    classifier = fsl.Classifier(**keys).fit(
+        two_cameras["image"], two_cameras["label"], two_cameras["patient"], extra_columns=two_cameras[["clinic"]]
+    )
+    assert "from the column clinic" in shortcuts_of(classifier)[1]
+    assert classifier.warnings_ == result.warnings
+    assert classifier.balanced_accuracy_ == result.balanced_accuracy
+    assert classifier.operating_point_.threshold == result.operating_point.threshold
+
+    classifier.save("kept")
+    record = load_classifier(Path("kept")).record
+    commands_record = load_classifier(result.folder).record
+    assert record["fingerprint"] == commands_record["fingerprint"]
+    assert record["settings"] == {
+        "use": ["all"],
+        "data.extra_columns": ["clinic"],
+        "positive": ["wart"],
+        "sensitivity": 0.8,
+    }
+    assert commands_record["settings"] == record["settings"] | {"data": "table"}

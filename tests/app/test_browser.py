@@ -117,7 +117,8 @@ def test_from_blood_cells_to_a_classifier_by_keyboard(label, open_tab, real_data
     press(page, "2")
     assert labels_on_disk() == {first: "lymphocyte"}
     press(page, "u")
-    assert (shown(page), labels_on_disk()) == (first, {})
+    assert shown(page) == first
+    assert labels_on_disk() == {}
     expect(page.locator("#embedding")).to_be_hidden(timeout=300_000)
     answer_truly(page, 15)
 
@@ -196,7 +197,8 @@ def test_two_tabs_a_second_server_a_failed_write_and_odd_names(label, open_tab, 
     second = shown(one)
     press(one, "2")
     expect(one.locator("#error")).to_contain_text("not saved")
-    assert (shown(one), labels_on_disk()) == (second, {first: names[0]})
+    assert shown(one) == second
+    assert labels_on_disk() == {first: names[0]}
     one.locator("summary").press("Enter")
     expect(one.locator("#unreadable li")).to_contain_text("<img src=x")
     screenshot(one, "failed")

@@ -23,7 +23,9 @@ def test_labelling_starts_before_any_image_is_embedded(start):
     tab.add_classes(KINDS)
     first, second = tab.state()["upcoming"]
     state = tab.answer(first["name"], 1).json
-    assert (state["examined"], state["labelled"], state["upcoming"][0]) == (0, 1, second)
+    assert state["examined"] == 0
+    assert state["labelled"] == 1
+    assert state["upcoming"][0] == second
     assert pd.read_csv("out/labels.csv").to_dict("records") == [{"image": first["name"], "label": "green"}]
     assert tab.answer(first["name"], None, was=1).json["upcoming"][0]["name"] == first["name"]
     assert "two classes" in tab.post("/save").json["error"]
@@ -51,7 +53,8 @@ def test_a_wrong_label_comes_first_in_its_class(start):
     tab.answer("red_7.png", 0)
     tab.wait_for_advice()
     first = views.labelled(tab.workspace, limit=10)[0]["cards"][0]
-    assert (first["name"], first["note"]) == ("blue_7.png", "Doubtful")
+    assert first["name"] == "blue_7.png"
+    assert first["note"] == "Doubtful"
 
 
 def test_an_unreadable_file_is_listed_and_never_asked_about(start, photos):

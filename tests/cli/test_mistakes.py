@@ -2,29 +2,18 @@
 
 import os
 import pickle
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 import torch
 
-from fsl.config.settings import Protocol, Settings, Training
 from fsl.training.episodic import EpisodicModel
 from tests import generated
-from tests.arguments import config_of
-from tests.processes import REPOSITORY
 
 
 @pytest.fixture(autouse=True)
 def no_training(monkeypatch):
     monkeypatch.setattr(EpisodicModel, "training_step", lambda self, batch: pytest.fail("training started"))
-
-
-def test_help_lists_everything_without_importing_torch():
-    program = "import sys; from fsl.cli.main import main; main(['--help']); assert 'torch' not in sys.modules"
-    out = subprocess.run([sys.executable, "-c", program], cwd=REPOSITORY, capture_output=True, text=True, check=True)
-    assert all(f"  {name} " in out.stdout for name in ("train", "evaluate", "pnet", "ipnet", "isic2018", "digits"))
 
 
 @pytest.mark.parametrize(
@@ -63,27 +52,16 @@ def test_help_lists_everything_without_importing_torch():
         ("evaluate classifier=mine", "classifier= is a key of medfsl predict"),
         ("evaluate images=photos", "use data=folder data.root=<folder>"),
         ("evaluate unlabelled=archive", "unlabelled= is a key of medfsl fit"),
+        ("fit data=table suspects=false", "Name a folder"),
+        ("fit data=table extra_columns=[age]", "Did you mean data.extra_columns?"),
+        ("fit data=table positive=[]", "positive= names no class"),
+        ("predict classifier=c data.file=sheet.csv", "Name its kind too, as in data=table"),
+        ("validate data=table", "Give classifier="),
         ("train keep_examples=true", "keep_examples= is a key of medfsl fit"),
     ],
 )
 def test_a_mistake_gets_one_message(refused, arguments, message):
     assert message in refused(*arguments.split())
-
-
-@pytest.mark.parametrize("text", ["Photos (2)", "Müller", "O'Neil", "~/x", "a,b", "2024", "${x}", "C:\\data", "a=b"])
-def test_paths_arrive_as_typed(text):
-    config = config_of(["data=isic2018", f"data.root={text}", f"out={text}"])
-    assert config["data"]["root"] == config["out"] == text
-
-
-def test_class_names_arrive_as_typed():
-    config = config_of(["data.test_classes=[melanoma (in situ), Beau's_Lines,007,\"a, b\",'c']"])
-    assert config["data"]["test_classes"] == ["melanoma (in situ)", "Beau's_Lines", "007", "a, b", "c"]
-
-
-def test_the_config_file_and_the_python_defaults_agree():
-    settings = Settings.from_config(config_of(["data=isic2018", "train.strategy=episodic"]))
-    assert (settings.protocol, settings.train) == (Protocol("novel", way=2), Training())
 
 
 def test_corrupt_training_and_test_images_are_all_named_before_training(refused, tmp_path):

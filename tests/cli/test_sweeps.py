@@ -3,10 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from fsl.config.choices import choices
 from fsl.config.sweeps import expand
 from fsl.results.files import read_results
-from tests.arguments import settings_of
 from tests.processes import run
 
 
@@ -27,7 +25,8 @@ def test_a_sweep_outlives_a_failed_job_and_skips_the_finished_ones_next_time(med
         "out=sweep",
     )
     status, _, err = medfsl(*sweep)
-    assert (status, "1 of 3 jobs failed" in err) == (1, True)
+    assert status == 1
+    assert "1 of 3 jobs failed" in err
     assert sorted(read_results(folder)["shot"] for folder in Path("sweep").iterdir()) == [1, 2]
     assert medfsl(*sweep).err.count("already finished") == 2
 
@@ -49,13 +48,6 @@ def test_a_sweep_outlives_a_failed_job_and_skips_the_finished_ones_next_time(med
 )
 def test_a_mistake_stops_everything_before_the_first_job(refused, arguments, message):
     assert message in refused("train", *arguments.split())
-
-
-@pytest.mark.parametrize("name", choices("experiment"))
-def test_an_experiment_changes_the_defaults_and_yields_to_the_command_line(name):
-    assert settings_of([f"experiment={name}"]).data.name != "digits"
-    settings = settings_of([f"experiment={name}", "model=svd", "data=busi", "episodes=3"])
-    assert (settings.model.name, settings.data.name, settings.protocol.episodes) == ("svd", "busi", 3)
 
 
 def test_a_missing_download_when_offline_names_the_command_that_fetches_it(

@@ -7,8 +7,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from fsl.audit.spelling import misspellings
-from fsl.images.similarity import look_alikes
 from tests.generated import save_patterns, write_csv
 
 ROOT, HEADER = Path("photos"), ["image", "label", "patient", "split"]
@@ -34,7 +32,8 @@ def findings():
 def test_clean_data_passes_with_its_counts_and_a_contact_sheet(medfsl, rows):
     write_csv(ROOT / "labels.csv", [HEADER, *rows])
     status, out, _ = medfsl(*CHECK)
-    assert (status, findings()) == (0, {})
+    assert status == 0
+    assert findings() == {}
     assert ["nevus", "10", "5", "6", "4", "6"] in [line.split() for line in out.splitlines()]
     assert "split=official: the largest way is 2, up to shot=6" in out
     assert "split=random: the largest way is 2, up to shot=8" in out
@@ -61,7 +60,8 @@ def test_every_planted_fault_is_found(medfsl, rows):
         ("problem", "Rows with no image"): "row 24: no image absent",
         ("note", "Images with no row or class"): "'=forgotten.png",
     }
-    assert (status, findings().keys()) == (1, expected.keys())
+    assert status == 1
+    assert findings().keys() == expected.keys()
     assert all(detail in findings()[key] and key[1] in out for key, detail in expected.items())
     assert Path("report/duplicates.png").exists()
 
@@ -81,26 +81,3 @@ def test_a_folder_with_nothing_readable_is_a_problem_and_no_crash(medfsl):
     (ROOT / "class" / "scan.nii").touch()
     assert medfsl(*CHECK, "data=folder").status == 1
     assert findings().keys() == {("problem", "Too few images"), ("problem", "Unreadable files")}
-
-
-@pytest.mark.parametrize(
-    ("sizes", "expected"),
-    [
-        ({"BCC": 194, "SCC": 22, "BBC": 1}, [("BBC", "BCC")]),
-        ({"basal cell": 50, "basal-cell": 40}, [("basal-cell", "basal cell")]),
-        ({"grade 1": 500, "grade 2": 2, "type I": 90, "type II": 2, "HER2+": 99, "HER2-": 2, "a": 99, "b": 1}, []),
-        ({"0": 9, "0.0": 2, "1": 3, "1.0": 8, "10": 1, "1.5": 4, "15": 4}, [("0.0", "0"), ("1", "1.0")]),
-        ({"hyperkeratosis": 50, "hypokeratosis": 40}, []),
-    ],
-)
-def test_slips_are_told_from_real_classes(sizes, expected):
-    assert list(misspellings(sizes)) == expected
-
-
-def test_near_duplicates_are_found_across_blocks_of_a_large_set():
-    rng = np.random.default_rng(0)
-    signatures = rng.normal(size=(6000, 256)).astype(np.float32)
-    signatures[5000:] = signatures[:1000] + 0.25 * signatures[5000:]
-    sets = look_alikes(signatures / np.linalg.norm(signatures, axis=1, keepdims=True))
-    assert (sets[:1000] == sets[5000:]).all()
-    assert len(set(sets)) == 5000

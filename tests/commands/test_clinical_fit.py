@@ -97,3 +97,11 @@ def test_facts_move_the_probabilities_and_may_be_blank_or_unseen(medfsl, clinic,
 def test_a_classifier_with_facts_says_which_it_needs(refused, clinic, with_facts):
     assert "age, skin" in refused("predict", f"classifier={with_facts}", f"images={clinic.photos}")
     assert "age" in refused("predict", f"classifier={with_facts}", *clinic.keys(clinic.sheet.drop(columns="age")))
+
+
+def test_a_fit_by_lesion_warns_and_names_no_patient(medfsl, clinic, tiny_backbone):
+    sheet = clinic.sheet.head(12).assign(lesion_id=range(12))
+    keys = ("data.group_column=lesion_id", "subgroups=[patient]", "data.extra_columns=[patient]", "out=fitted")
+    finished = medfsl("fit", f"backbone={tiny_backbone}", "image_size=24", *clinic.keys(sheet), *keys)
+    assert "counted each as a patient" in finished.out
+    assert not any(b"surname" in path.read_bytes().lower() for path in Path("fitted").iterdir())

@@ -71,10 +71,14 @@ def test_predict_writes_a_row_for_each_image(medfsl, classifier):
     table = rows()
     assert [row["label"] for row in table.values()] == ["<script>", "'=1+1", "naevus"]
     chances = [float(table["2.png"][f"probability_{name}"]) for name in CLASSES]
-    assert (sum(chances), 0.6 < chances[2] < 0.99) == (pytest.approx(1, abs=1e-5), True)
-    assert (table["2.png"]["plausible_labels"], table["2.png"]["problem"]) == ("naevus", "")
+    assert sum(chances) == pytest.approx(1, abs=1e-5)
+    assert 0.6 < chances[2] < 0.99
+    assert table["2.png"]["plausible_labels"] == "naevus"
+    assert table["2.png"]["problem"] == ""
     page = Path("predictions/predictions.html").read_text()
-    assert ("research, not diagnosis" in page, "about 90%" in page, "Nearest" in page) == (True, True, False)
+    assert "research, not diagnosis" in page
+    assert "about 90%" in page
+    assert "Nearest" not in page
 
 
 def test_a_strange_image_is_flagged_and_comes_first(medfsl, classifier):
@@ -88,7 +92,8 @@ def test_a_strange_image_is_flagged_and_comes_first(medfsl, classifier):
 def test_an_unreadable_image_gets_a_row_and_the_rest_are_classified(medfsl, classifier):
     Path("new/=cut.png").write_bytes(Path("new/0.png").read_bytes()[:100])
     status, _, err = medfsl(*PREDICT, f"classifier={classifier}")
-    assert (status, "=cut.png" in err) == (1, True)
+    assert status == 1
+    assert "=cut.png" in err
     assert rows()["'=cut.png"]["problem"].startswith("unreadable: ")
     assert [bool(row["label"]) for row in rows().values()] == [True, True, True, False]
     assert medfsl("predict", "images=new/=cut.png", f"classifier={classifier}", "overwrite=true").status == 1
@@ -100,7 +105,8 @@ def test_many_images_go_onto_several_pages_and_stale_ones_are_removed(medfsl, cl
         monkeypatch.setattr(predictions, "IMAGES_PER_PAGE", images_a_page)
         medfsl(*PREDICT, f"classifier={classifier}", "overwrite=true")
         texts = [page.read_text() for page in Path("predictions").glob("*.html")]
-        assert (len(texts), "".join(texts).count("<article>")) == (pages, 3)
+        assert len(texts) == pages
+        assert "".join(texts).count("<article>") == 3
 
 
 def test_too_few_patients_are_said_and_no_guarantee_is_claimed(medfsl, fit_keys, classifier):
@@ -117,7 +123,8 @@ def test_one_image_a_class_is_enough_to_predict(medfsl, fit_keys):
         generated.save_picture(Path("single", label, "a.png"), label)
     assert "accuracy is unknown" in medfsl(*fit_keys, "data.root=single").out
     assert medfsl(*PREDICT, "classifier=classifier").status == 0
-    assert (rows()["2.png"]["label"], rows()["2.png"]["plausible_labels"].count("|")) == ("naevus", 2)
+    assert rows()["2.png"]["label"] == "naevus"
+    assert rows()["2.png"]["plausible_labels"].count("|") == 2
 
 
 INDUCTIVE_HEADS = {name for name, head in HEADS.factories.items() if not head.transductive}

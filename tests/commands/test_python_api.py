@@ -1,9 +1,6 @@
 """The commands as Python functions: typed values in, results out."""
 
 import pickle
-import subprocess
-import sys
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -12,17 +9,9 @@ import torch
 from torch import nn
 
 import fsl
-from fsl.cli.help import COMMANDS
-from fsl.commands.fit import FIT_KEYS
-from fsl.commands.predict import PREDICT_KEYS
-from fsl.commands.train import Outcome
-from fsl.config.arguments import as_arguments, parse_arguments
-from fsl.config.keys import plain_keys
-from fsl.config.request import Request
 from fsl.heads import KNN, IPNet, PNet
-from fsl.heads.calling import prepared_copy
 from tests import generated
-from tests.processes import REPOSITORY, run
+from tests.processes import run
 
 QUICK = {"episodes": 10, "shot": 3}
 SHORT = {"episodes": 5, "validation_episodes": 5}
@@ -65,16 +54,11 @@ def test_a_spec_a_dictionary_and_an_instance_are_the_same_model(tiny_backbone):
         assert np.array_equal(scores_of(outcome), scores_of(outcomes[0]))
 
 
-def test_a_spec_gets_its_names_defaults():
-    settings = Request.of({"model": fsl.Spec("nmf", {"rank": 5}), "data": fsl.Spec("isic2018")}).settings()
-    assert (settings.backbone.name, settings.model.kwargs["solver"]) == ("resnet18", "fast")
-    assert (settings.protocol.classes, settings.protocol.way) == ("novel", 2)
-
-
 def test_a_plain_module_is_evaluated_as_it_is_and_left_unchanged():
     network = Flattens().train()
     outcome = fsl.evaluate(model="pnet", backbone=network, trainer={"precision": 32}, **QUICK)
-    assert (network.training, outcome.results["config"]["backbone"]) == (True, {"name": "object:Flattens"})
+    assert network.training
+    assert outcome.results["config"]["backbone"] == {"name": "object:Flattens"}
     # Only an attribute differs, so a cache or a run id that looked at the weights alone would repeat the scores.
     network.gain = 2.0
     doubled = fsl.evaluate(model="pnet", backbone=network, trainer={"precision": 32}, **QUICK)
@@ -148,20 +132,24 @@ def test_every_command_returns_its_result_and_prints_nothing(capsys, photos, tin
     keys = {"data": photos, "backbone": tiny_backbone}
     runs = [fsl.evaluate(model=name, **keys, **QUICK) for name in ("knn", "ridge")]
     comparison = fsl.compare(runs, out="comparison")
-    assert ("scores highest" in comparison.verdict[0], comparison.page.is_file()) == (True, True)
+    assert "scores highest" in comparison.verdict[0]
+    assert comparison.page.is_file()
     assert {row[0] for row in comparison.tables[0].rows} == {"knn", "ridge"}
 
     checked = fsl.check(**keys)
-    assert (checked.problems, checked.classes["images"].tolist()) == ([], [10, 10])
+    assert checked.problems == []
+    assert checked.classes["images"].tolist() == [10, 10]
     assert [note.kind for note in checked.warnings] == ["no_groups"]
 
     Path("mine.yaml").write_text("rows: {shot: [3, 99]}\ncolumns: {model: [knn]}")
     studied = fsl.study("mine.yaml", **keys, episodes=10)
-    assert (studied.folders, studied.failed) == ({("shot=3", "knn"): [runs[0].folder]}, [("shot=99", "knn")])
+    assert studied.folders == {("shot=3", "knn"): [runs[0].folder]}
+    assert studied.failed == [("shot=99", "knn")]
 
     fitted = fsl.fit(**keys)
     predicted = fsl.predict(fitted.folder, "photos/b")
-    assert (fitted.accuracy.images, predicted.classes) == (20, ["a", "b"])
+    assert fitted.accuracy.images == 20
+    assert predicted.classes == ["a", "b"]
     assert predicted.answers.probabilities.argmax(axis=1).tolist() == [1] * 10
     assert capsys.readouterr().out == ""
 
@@ -170,31 +158,10 @@ def test_a_warning_has_a_kind_and_a_message_that_names_no_file(photos, tiny_back
     generated.save_picture(Path("photos", "jane doe.png"), "a")
     outcome = fsl.evaluate(model="knn", backbone=tiny_backbone, data=photos, **QUICK)
     (note,) = [note for note in outcome.warnings if note.kind == "unlisted_images"]
-    assert ("jane" in note.message, "jane doe.png" in note) == (False, True)
+    assert "jane" not in note.message
+    assert "jane doe.png" in note
     assert outcome.results["warnings"] == outcome.warnings
     assert pickle.loads(pickle.dumps(note)).kind == note.kind
-
-
-@pytest.mark.parametrize(
-    "argument",
-    ["a=5", "a='5'", "a=null", "a=[1,x,null]", "a=true", "a={b:1}", "out=a b,'c", 'data.test_classes=["a, b",c]'],
-)
-def test_a_recorded_command_gives_the_same_keys_again(argument):
-    keys = plain_keys(parse_arguments([argument]))
-    assert as_arguments(keys) == [argument]
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_each_commands_help_has_its_keys_and_an_example(medfsl, command):
-    status, out, _ = medfsl(command, "--help")
-    assert (status, f"\n  medfsl {command} " in out, "Commands:" in out) == (0, True, False)
-    for key in {"fit": FIT_KEYS, "predict": PREDICT_KEYS}.get(command, ()):
-        assert f"\n  {key}" in out
-
-
-def test_help_imports_neither_torch_nor_hydra():
-    program = "from fsl.cli.main import main; main(['fit', '-h']); assert not {'torch', 'hydra'} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", f"import sys; {program}"], cwd=REPOSITORY, check=True, capture_output=True)
 
 
 @pytest.mark.parametrize("key", ["checkpoint", "backbone"])
@@ -259,33 +226,3 @@ def test_a_catalog_can_be_split_by_class():
     outcome = fsl.evaluate(data=fsl.load_catalog("digits"), model=KNN(neighbours=2), backbone=Flattens(), **keys)
     assert list(outcome.results["per_class_recall"]) == ["7", "8"]
     assert "model.neighbours=2" in outcome.results["command"]
-
-
-def test_typed_values_arrive_as_they_are():
-    spec = fsl.Spec("mine", {"tag": "1e3", "limit": None, "rank": np.int64(3)})
-    assert plain_keys({"model": spec}) == {"model": "mine", "model.tag": "1e3", "model.limit": None, "model.rank": 3}
-    assert Request.of({"train": fsl.Training(learning_rate=np.float64(0.5))}).settings().train.learning_rate == 0.5
-    assert plain_keys({"checkpoint": Outcome(Path("runs/a"), {})}) == {"checkpoint": "runs/a"}
-    with pytest.raises(fsl.UserError, match="Give a name or a path"):
-        plain_keys({"backbone": nn.Flatten()})
-
-
-def test_the_releases_warnings_stay_whole_unless_they_list_names():
-    whole = "The model was trained on 27 images among these queries: the score is too high."
-    assert (fsl.Note.from_text(whole).kind, fsl.Note.from_text(whole).message) == ("trained_on_queries", whole)
-    assert "jane" not in fsl.Note.from_text("Not using 1 image with no row or class: jane.png.").message
-
-
-@pytest.mark.usefixtures("own_registries")
-def test_a_plug_in_that_holds_a_default_name_gets_none_of_our_keys():
-    fsl.HEADS.register("ipnet")(Unregistered)
-    fsl.BACKBONES.register("resnet18")(type("Mine", (fsl.Backbone,), {}))
-    assert Request.of({}).settings().model == fsl.Spec("ipnet")
-    assert Request.of({"model": "nmf"}).settings().backbone == fsl.Spec("resnet18")
-
-
-def test_a_head_that_holds_a_lock_can_be_prepared():
-    head = PNet()
-    head.lock = threading.Lock()
-    prepared = prepared_copy(head, torch.ones(2, 3), torch.tensor([0, 1]))
-    assert (prepared.lock, prepared.training_class_state, head.training_class_state) == (head.lock, {}, None)

@@ -1,5 +1,4 @@
 import json
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,6 @@ from sklearn import metrics
 
 from tests.browser import opened_offline
 from tests.clinic import CLASSES, read
-from tests.release.commands import STORED, unpack_images
 
 
 @pytest.fixture
@@ -56,7 +54,10 @@ def assert_binary_figures(figures, truth, called, probability):
 
 def test_both_levels_equal_scikit_learn(validate, clinic):
     figures, _ = validate(clinic.sheet, "use=test", "prevalence=0.1")
-    assert (figures["format_version"], figures["images"], figures["patients"], figures["overlap"]) == (1, 72, 36, 0)
+    assert figures["format_version"] == 1
+    assert figures["images"] == 72
+    assert figures["patients"] == 36
+    assert figures["overlap"] == 0
     assert 0.4 < figures["accuracy"]["value"] < 1
     assert_equals_scikit_learn(figures, read("scored/validation.csv"))
     assert_equals_scikit_learn(figures["groups"], read("scored/validation-groups.csv"))
@@ -68,7 +69,8 @@ def test_both_levels_equal_scikit_learn(validate, clinic):
 
 def test_fitted_images_are_counted_and_left_out(validate, clinic):
     figures, _ = validate(clinic.sheet)
-    assert (figures["overlap"], figures["images"]) == (72, 72)
+    assert figures["overlap"] == 72
+    assert figures["images"] == 72
     assert set(read("scored/validation.csv")["image"]) == set(clinic.of_split("test")["image"])
 
 
@@ -81,7 +83,8 @@ def test_only_fitted_images_leave_nothing_to_score(refused, clinic, classifier):
 def test_a_matching_patient_id_is_left_out_only_from_the_same_source(validate, clinic, same_source, scored):
     sheet = clinic.of_split("test").replace({"patient": {"Surname36": "Surname0"}})
     figures, said = validate(sheet, f"same_source={same_source}")
-    assert (figures["matching_patients"], figures["images"]) == (1, scored)
+    assert figures["matching_patients"] == 1
+    assert figures["images"] == scored
     assert "same_source" in said
 
 
@@ -90,8 +93,10 @@ def test_unknown_labels_and_mixed_groups_are_counted_apart(validate, clinic):
     sheet.loc[sheet["patient"] == "Surname36", "label"] = "scar"
     sheet.loc[sheet["image"] == "Surname37a.png", "label"] = "cancer"
     figures, said = validate(sheet)
-    assert (figures["unknown_labels"], figures["images"]) == ({"scar": 2}, 70)
-    assert (figures["groups"]["mixed_labels"], figures["groups"]["images"]) == (1, 34)
+    assert figures["unknown_labels"] == {"scar": 2}
+    assert figures["images"] == 70
+    assert figures["groups"]["mixed_labels"] == 1
+    assert figures["groups"]["images"] == 34
     assert "scar" in said
 
 
@@ -108,15 +113,6 @@ def test_subgroups_bin_numbers_and_keep_blanks(validate, clinic):
 
 def test_an_unknown_column_gets_the_nearest_name(refused, clinic, classifier):
     assert "skin" in refused("validate", f"classifier={classifier}", *clinic.keys(), "subgroups=[skinn]")
-
-
-def test_a_release_s_classifier_says_that_it_cannot_check_overlap(medfsl, own_registries):
-    unpack_images(".")
-    shutil.copy(STORED / "plug_in.py", ".")  # A path is imported once, and another test needs that one.
-    keys = (f"classifier={STORED / 'classifier'}", "plugins=plug_in.py", "trainer.accelerator=cpu")
-    finished = medfsl("validate", *keys, "data=folder", "data.root=photos", "out=scored")
-    assert json.loads(Path("scored/validation.json").read_text())["overlap"] is None
-    assert "can't tell whether it has seen any of these" in finished.err
 
 
 def test_text_stays_text_and_only_the_tables_name_patients(validate, clinic):

@@ -15,7 +15,7 @@ from tests.labelling_page import save_photo
 NAMES = ["=1+1", "'=1+1", "-", "++", "-3", "@a", "NA", "007", "7", 'a, "b"; c|d', "<b>é", "良性", "'tis", "label"]
 
 
-def open_notebook(folder="photos", patients="auto"):
+def open_store(folder="photos", patients="auto"):
     return LabelStore(Path("out"), Collection.of(Path(folder), patients), patients)
 
 
@@ -30,7 +30,7 @@ def read_back():
 
 @pytest.fixture
 def store(photos):
-    store = open_notebook()
+    store = open_store()
     store.add_class("mole")
     store.add_class("wart")
     store.answer("red_0.png", 0, was=None)
@@ -41,13 +41,13 @@ def test_data_table_reads_back_any_names_exactly(photos):
     odd_files = ["=sum.png", "'=sum.png", "-1.png", 'a,"b";.png', "sub/red_0.png", "é.png"]
     for seed, name in enumerate(odd_files):
         save_photo(photos / name, "red", 100 + seed)
-    store = open_notebook()
+    store = open_store()
     expected = dict(zip([*odd_files, *(f"red_{seed}.png" for seed in range(8))], NAMES, strict=True))
     for number, (image, name) in enumerate(expected.items()):
         store.add_class(name)
         store.answer(image, number, was=None)
     assert read_back() == expected
-    assert labels_of(open_notebook()) == expected
+    assert labels_of(open_store()) == expected
     assert "\n=" not in Path("out/labels.csv").read_text().replace(",", "\n")
 
 
@@ -68,9 +68,9 @@ def test_it_carries_on_with_new_images_and_keeps_the_labels_of_absent_ones(store
     store.rename_class(0, "naevus", was="mole")
     (photos / "red_0.png").rename("elsewhere.png")
     save_photo(photos / "new.png", "red", 100)
-    again = open_notebook()
+    again = open_store()
     again.answer("new.png", 1, was=None)
-    assert labels_of(open_notebook()) == {"red_0.png": "naevus", "new.png": "wart"}
+    assert labels_of(open_store()) == {"red_0.png": "naevus", "new.png": "wart"}
     assert again.answers.skipped == {"red_1.png"}
 
 
@@ -88,7 +88,7 @@ def test_a_stale_tab_changes_nothing(store):
 
 def test_undoing_the_last_label_leaves_a_table_that_opens(store):
     store.answer("red_0.png", None, was=0)
-    assert labels_of(open_notebook()) == {}
+    assert labels_of(open_store()) == {}
 
 
 def test_a_failed_write_changes_nothing(store, monkeypatch):
@@ -114,12 +114,12 @@ def test_a_table_that_is_edited_meanwhile_keeps_its_rows_and_columns(store):
 def test_rows_that_disagree_are_refused(store):
     Path("out/labels.csv").write_text("image,label\nred_0.png,mole\nred_0.png,wart\n")
     with pytest.raises(UserError, match="earlier row"):
-        open_notebook()
+        open_store()
 
 
 def test_folders_can_name_the_patients():
     save_photo(Path("photos/Ann/visit/a.png"), "red", 0)
-    store = open_notebook(patients="folders")
+    store = open_store(patients="folders")
     store.add_class("mole")
     store.answer("Ann/visit/a.png", 0, was=None)
     assert Path("out/labels.csv").read_text(encoding="utf-8-sig") == "image,label,patient\nAnn/visit/a.png,mole,Ann\n"
@@ -128,16 +128,16 @@ def test_folders_can_name_the_patients():
 def test_another_folder_s_labels_and_a_newer_format_are_refused(store):
     save_photo(Path("other/red_0.png"), "blue", 0)
     with pytest.raises(UserError, match="holds the labels of the images in"):
-        open_notebook("other")
+        open_store("other")
     Path("out/labelling.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(UserError, match="newer medfsl"):
-        open_notebook()
+        open_store()
 
 
 def test_a_removed_images_label_does_not_pass_to_a_namesake(store, photos):
     (photos / "red_0.png").unlink()
     save_photo(photos / "visit 2/red_0.png", "blue", 100)
-    assert labels_of(open_notebook()) == {"red_0.png": "mole"}
+    assert labels_of(open_store()) == {"red_0.png": "mole"}
 
 
 @pytest.mark.parametrize("column", ["patient_id", "Patient ID", "lesion_id", "group"])
@@ -151,11 +151,11 @@ def test_the_users_column_of_patients_is_not_copied_into_one_that_would_overrule
 def test_a_table_without_the_column_of_images_is_refused(store):
     Path("out/labels.csv").write_text("file,label\nred_0.png,mole\n")
     with pytest.raises(UserError, match=r"Its columns are: file, label\.$"):
-        open_notebook()
+        open_store()
 
 
 @pytest.mark.parametrize("fault", [{"classes": [1, 2]}, {"classes": "mole"}, {"skipped": None}, {"images": 3}])
 def test_damaged_progress_is_refused(store, fault):
     Path("out/labelling.json").write_text(json.dumps({"format_version": 1} | fault))
     with pytest.raises(UserError, match="is damaged"):
-        open_notebook()
+        open_store()
