@@ -1,17 +1,20 @@
 """Class names in any script, on contact sheets and in figures."""
 
 import io
+import shutil
 import unicodedata
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib import font_manager
 from matplotlib.text import Text
 from PIL import Image
 
 from fsl import fonts
 from fsl.audit.sheets import HEADING_HEIGHT, Strip, write_sheet
+from fsl.fonts import installed_fonts
 from fsl.images.resize import Resize
 from fsl.reports import figures
 from fsl.reports.style import MIN_FIGURE_WIDTH
@@ -25,6 +28,13 @@ IN_NO_FONT = ["良", "悪"]
 @pytest.fixture(autouse=True)
 def only_stix_is_installed(monkeypatch):
     monkeypatch.setattr(fonts, "installed_fonts", lambda: [STIX])
+
+
+def test_a_font_that_was_just_installed_is_found_and_regular_ones_come_first(monkeypatch, tmp_path):
+    names = ["STIXGeneralBol.ttf", "STIXGeneral.ttf"]
+    bold, regular = (shutil.copy(fonts.OWN_FONTS / name, str(tmp_path / f"{i}.ttf")) for i, name in enumerate(names))
+    monkeypatch.setattr(font_manager, "findSystemFonts", lambda *_, **__: [bold, regular, STIX])
+    assert list(dict.fromkeys(installed_fonts.__wrapped__())) == [regular, bold]
 
 
 def sheet(title):

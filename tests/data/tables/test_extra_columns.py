@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import Image
 
 import fsl
+from fsl.classifier.fact_columns import FactColumn
 from fsl.data.subsets import only_split
-from fsl.data.tables.extra_columns import as_category, as_numbers, holds_numbers, named_columns
+from fsl.data.tables.extra_columns import as_category, as_numbers, holds_numbers, named_columns, select_columns
 
 SHEET = """Our clinic
 image;label;split;Age;Body site;note;note
@@ -32,7 +34,8 @@ def test_columns_follow_the_catalog_s_rows_and_keep_the_header_s_spelling(catalo
     assert columns.to_dict("list") == {"Body site": ["leg", "NA", "arm"], "Age": ["", "60", "7,5"]}
     assert columns.index.tolist() == catalog.column("id")
     np.testing.assert_array_equal(as_numbers(columns["Age"]), [np.nan, 60, 7.5])
-    assert (holds_numbers(columns["Age"]), holds_numbers(columns["Body site"])) == (True, False)
+    assert holds_numbers(columns["Age"])
+    assert not holds_numbers(columns["Body site"])
 
 
 def test_grades_are_categories_but_ages_stay_numbers_in_spite_of_a_remark():
@@ -70,3 +73,52 @@ def test_use_picks_a_split_and_says_which(catalog, use, ids, said):
 def test_a_split_that_the_data_lacks_is_refused(catalog, use, message):
     with pytest.raises(fsl.UserError, match=message):
         only_split(catalog, use)
+
+
+def weights(*cells):
+    return select_columns(pd.DataFrame({"weight": cells}), ["weight"], "subgroups")["weight"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        ([".5", "+3", "1.5E-05", "\N{MINUS SIGN}2"], [0.5, 3, 1.5e-5, -2]),
+        (["1 200", "1,200.5", "1.200,5", "1,200,000"], [1200, 1200.5, 1200.5, 1_200_000]),
+        (["1,250", "0,875"], [1.25, 0.875]),
+        (["1.250", "2"], [1.25, 2]),
+        (["\N{FULLWIDTH DIGIT ONE}\N{FULLWIDTH DIGIT TWO}"], [12]),
+    ],
+)
+def test_a_measurement_is_read_in_its_usual_forms(cells, numbers):
+    assert as_numbers(weights(*cells)).tolist() == numbers
+
+
+@pytest.mark.parametrize("cells", [["950", "1,200"], ["950.5", "1,200"], ["950,5", "1.200"]])
+def test_what_may_be_thousands_is_not_read_as_decimals(cells):
+    with pytest.raises(fsl.UserError, match=r"weight holds 1.200, which could be thousands"):
+        weights(*cells)
+
+
+@pytest.mark.parametrize("text", ["inf", "1E100", "1_000", "0x10", "1,2,3"])
+def test_a_word_or_a_code_is_no_number(text):
+    assert not holds_numbers([text])
+
+
+@pytest.mark.parametrize(
+    ("cells", "kinds"),
+    [
+        (["40", "50", "85", ""], []),
+        (["40", "50", "999"], ["numbers_out_of_range"]),
+        (["4", "5", "6"], ["numbers_out_of_range"]),
+        (["", "NA"], ["blank_column"]),
+    ],
+)
+def test_a_code_another_unit_and_an_empty_column_get_a_note(cells, kinds):
+    ages = FactColumn.fit("age", [str(age) for age in range(30, 80)], np.arange(50))
+    assert [note.kind for note in ages.notes_on(cells)] == kinds
+
+
+def test_a_rare_finding_is_not_clipped_away():
+    column = FactColumn.fit("transplant", ["1"] * 5 + ["0"] * 995, np.arange(1000))
+    without, with_finding = column.encode(["0", "1"]).ravel()
+    assert without < with_finding

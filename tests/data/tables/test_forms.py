@@ -33,7 +33,8 @@ def notes(catalog):
 @pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("1.0", "0.0"), ("1.0e+00", "0.0e+00"), ("X", ""), ("✓", "-")])
 def test_one_column_for_each_class_is_found_unasked(yes, no):
     catalog = read("image, mole, wart, patient", f"1,{yes},{no},p", f"2,{no},{yes},q", f"3,{no},{yes},q")
-    assert (catalog.column("label"), catalog.column("group")) == (["mole", "wart", "wart"], ["p", "q", "q"])
+    assert catalog.column("label") == ["mole", "wart", "wart"]
+    assert catalog.column("group") == ["p", "q", "q"]
     assert "from mole, wart" in notes(catalog)["class_columns"]
 
 
@@ -82,7 +83,8 @@ def test_a_column_whose_name_has_brackets_is_no_list():
 )
 def test_rows_with_no_label_yet_are_left_out_with_a_note(lines, label_column):
     catalog = read(*lines, label_column=label_column)
-    assert (catalog.column("id"), catalog.unlisted) == (["1.png", "3.png"], [])
+    assert catalog.column("id") == ["1.png", "3.png"]
+    assert catalog.unlisted == []
     assert notes(catalog)["unlabelled_rows"] == "Left out 2 rows with no label yet: 2, 4."
 
 
@@ -97,9 +99,16 @@ def test_a_row_with_no_label_and_no_image_is_named_but_stops_nothing(row):
 def test_a_row_of_a_class_that_was_not_listed_is_not_called_unlabelled():
     rows = ["1,1,0,0,0,40", "2,0,1,0,0,50", "3,0,0,1,0,60", "4,0,0,0,1,1", "9,0,0,1,0,70"]
     catalog = read("image,a,b,c,Unlabeled,age,remark,Remark", *rows, label_column="[a,b]")
-    assert (catalog.column("id"), catalog.unlisted) == (["1.png", "2.png"], [])
+    assert catalog.column("id") == ["1.png", "2.png"]
+    assert catalog.unlisted == []
     assert notes(catalog)["unlisted_classes"].endswith("data.label_column does not list (c): 3, 9.")
     assert notes(catalog)["unlabelled_rows"].private == ("4",)
+
+
+def test_rows_that_give_one_image_two_ages_are_named():
+    catalog = read("image,label,age", "1,a,40", "1,a,70", "2,b,50", "2,b,50")
+    assert notes(catalog)["repeats_differ"].private == ("labels.csv row 3 and labels.csv row 2",)
+    assert catalog.cells["age"].tolist() == ["40", "50"]
 
 
 def test_a_table_with_no_label_at_all_is_refused():
@@ -132,7 +141,8 @@ def test_the_patient_wins_over_a_column_named_group():
 
 def test_one_number_in_several_spellings_stays_apart_with_a_note():
     catalog = read("image,label,patient", "1,1,007", "2,1.0,7", "3,0,7.0", "4,0,70")
-    assert (catalog.class_names, catalog.column("group")) == (["0", "1", "1.0"], ["007", "7", "7.0", "70"])
+    assert catalog.class_names == ["0", "1", "1.0"]
+    assert catalog.column("group") == ["007", "7", "7.0", "70"]
     assert "(1 and 1.0)" in notes(catalog)["alike_labels"]
     assert notes(catalog)["alike_groups"].private == ("007 and 7 and 7.0",)
 
@@ -145,7 +155,8 @@ def test_an_id_that_a_spreadsheet_has_rounded_is_refused(row):
 
 def test_words_for_an_unknown_value_are_read_as_they_are_with_a_note():
     catalog = read("image,label,patient", "1,N/A,unknown", "2,a,unknown")
-    assert (catalog.class_names, catalog.column("group")) == (["N/A", "a"], ["unknown", "unknown"])
+    assert catalog.class_names == ["N/A", "a"]
+    assert catalog.column("group") == ["unknown", "unknown"]
     assert {"placeholder_labels", "placeholder_groups"} <= notes(catalog).keys()
 
 
@@ -162,7 +173,8 @@ def test_a_list_is_told_from_a_name_with_a_comma():
 def test_a_note_in_a_sheets_margin_is_ignored_with_a_note():
     path = write_workbook(ROOT / "labels.xlsx", {"A": [["image", "label"], ["1", "a"], ["2", "b", "ask again"]]})
     catalog = load_catalog("table", file=path)
-    assert (catalog.column("label"), notes(catalog)["cells_past_the_header"].private) == (["a", "b"], ("row 3",))
+    assert catalog.column("label") == ["a", "b"]
+    assert notes(catalog)["cells_past_the_header"].private == ("row 3",)
 
 
 ADDRESSES = [

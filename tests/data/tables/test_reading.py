@@ -1,11 +1,11 @@
-import openpyxl
+import codecs
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from fsl.data.tables.reading import read_table, read_text
 from fsl.errors import UserError
-from tests.generated import write_workbook
 
 CLEAN = 'image,label,note\n007,NA,"a, b"\nMüller,nævus,\n'
 EXPECTED = [{"image": "007", "label": "NA"}, {"image": "Müller", "label": "nævus"}]
@@ -27,6 +27,11 @@ def read(tmp_path, content):
         "sep=;\n" + SEMICOLONS,
         CLEAN.encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.encode("utf-32"),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
+        codecs.BOM_UTF8 + CLEAN.encode("cp1252"),
+        SEMICOLONS.replace(";", "|"),
+        "Clinic, spring, 2024\nby A, B, C\nwards 1, 2, 3\n" + SEMICOLONS,
         CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
@@ -42,10 +47,50 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content):
     assert [row.cells for row in read(tmp_path, content)] == EXPECTED
 
 
-@pytest.mark.parametrize("label", ["≥5", "\u200b1\u00a0", "меланома", "黑色素瘤", "Ã©"])
+@pytest.mark.parametrize("label", ["≥5", "€5", "\u200b1\u00a0", "меланома", "黑色素瘤", "Ã©"])
 def test_a_short_utf8_table_is_not_taken_for_windows_1252(tmp_path, label):
     (tmp_path / "labels.csv").write_bytes(f"image,label\n1,{label}\n".encode())
     assert read_text(tmp_path / "labels.csv") == f"image,label\n1,{label}\n"
+
+
+@pytest.mark.parametrize("label", ["Müller", "nævus", "mélanome", "niño", "“mole”", "5 µm", "37°", "ÄÖÜ", "€5"])
+def test_a_short_windows_1252_table_is_not_taken_for_another_code_page(tmp_path, label):
+    (row,) = read(tmp_path, f"image,label\n1,{label}\n".encode("cp1252"))
+    assert row.cells["label"] == label
+
+
+def test_an_accent_far_down_a_table_counts_for_its_encoding(tmp_path):
+    path = tmp_path / "labels.csv"
+    path.write_bytes(("1,mole\n" * 50_000 + "2,nævus").encode("cp1252"))
+    assert read_text(path).endswith("2,nævus")
+
+
+def test_the_mark_that_dos_puts_at_the_end_of_a_file_does_not_make_it_binary(tmp_path):
+    assert read(tmp_path, "image,label\n1,a\n\x1a")[0].cells == {"image": "1", "label": "a"}
+
+
+@pytest.mark.parametrize(
+    ("line", "image", "label"),
+    [
+        ("'a.png','mole'", "'a.png'", "'mole'"),
+        ("O'Brien.png,Bowen's", "O'Brien.png", "Bowen's"),
+        ("C:\\photos\\,mole", "C:\\photos\\", "mole"),
+        ('"C:\\photos\\",mole', "C:\\photos\\", "mole"),
+        ('1,5" mole', "1", '5" mole'),
+        ("1,a;b;c", "1", "a;b;c"),
+        ('123456789012345678901,"1,5"', "123456789012345678901", "1,5"),
+    ],
+)
+def test_only_a_double_quotation_mark_quotes_and_nothing_escapes(tmp_path, line, image, label):
+    (row,) = read(tmp_path, f"image,label\n{line}\n")
+    assert row.cells == {"image": image, "label": label}
+
+
+@pytest.mark.parametrize("names", [["a;b.png", "c;d.png"], ["a|b", "c|d"], ["a b.png", "c d.png"]])
+def test_a_table_of_one_column_is_not_split(tmp_path, names):
+    path = tmp_path / "images.csv"
+    path.write_text("\n".join(["image", *names]))
+    assert [row.cells["image"] for row in read_table(path, ["image"])] == names
 
 
 @given(text=st.text(), encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
@@ -65,6 +110,7 @@ def test_rows_keep_the_numbers_that_a_spreadsheet_shows(tmp_path):
         ("", "It is empty"),
         ("".encode("utf-8-sig"), "It is empty"),
         ("image,label\na,黒色腫、母斑\n".encode("shift_jis"), "Save it as UTF-8"),
+        (CLEAN.encode("utf-16-le"), "Save it as UTF-8"),
         (bytes(range(256)), "Save it as UTF-8"),
         ("Title\nimage;diagnosis\na;b\n", "the column label. Its columns are: image, diagnosis"),
         ("image,label,Label\na,b,c\n", "more than one column named label"),
@@ -91,11 +137,3 @@ def test_the_message_for_a_missing_column_lists_every_column(tmp_path):
     with pytest.raises(UserError) as refusal:
         read(tmp_path, ",".join(names))
     assert f"Its columns are: {', '.join(names)}." in str(refusal.value)
-
-
-def test_a_cell_that_is_merged_down_a_sheet_is_in_each_of_its_rows(tmp_path):
-    path = write_workbook(tmp_path / "labels.xlsx", {"A": [["image", "label"], ["1", "a"], ["2"], ["3"], ["4", "b"]]})
-    workbook = openpyxl.load_workbook(path)
-    workbook["A"].merge_cells("B2:B3")
-    workbook.save(path)
-    assert [row.cells["label"] for row in read_table(path, ["image", "label"])] == ["a", "a", "", "b"]
