@@ -80,7 +80,7 @@ def test_an_adapted_backbone_is_saved_and_never_judged_on_images_that_it_has_see
     images, labels = pictures("a" * 60), [0, 1] * 30
     fitted = fsl.Classifier("by_heart", "pixels").fit(images, labels, groups=np.arange(60) // 2)
     assert fitted.accuracy_.images == 60
-    assert fitted.accuracy_.share < 0.7
+    assert fitted.accuracy_.value < 0.7
     assert LearnsByHeart.supports == [[30, 30]] + [[24, 24]] * FOLDS_WHEN_ADAPTED
 
     fitted.save("kept")
@@ -115,7 +115,7 @@ def test_a_head_on_feature_maps_fits_equal_and_unequal_classes(labels):
     head = OnMaps()
     head.create_parameters(3)
     fitted = fsl.Classifier(head, "pixels").fit(pictures(labels), list(labels))
-    assert fitted.accuracy_.share == 1
+    assert fitted.accuracy_.value == 1
     assert fitted.predict(NEW).tolist() == list("abab")
     assert fitted._fitted.calibrated.features.shape == (len(labels), 3)
 

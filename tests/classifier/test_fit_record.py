@@ -20,10 +20,15 @@ def catalog_of(patients, levels=None):
     return add_digests_and_groups(Catalog.of(source, entries))
 
 
+def known_patients(record, ids):
+    return record.overlap(["a new image"] * len(ids), ids).same_patient_id.tolist()
+
+
 def test_images_are_known_by_content():
-    seen = FitRecord.of(catalog_of(["a", "b"], levels=[1, 2]))
-    assert seen.images(catalog_of(["a", "b", "c"], levels=[3, 2, 1]).column("digest")).tolist() == [False, True, True]
-    assert seen.images([]).shape == (0,)
+    record = FitRecord.of(catalog_of(["a", "b"], levels=[1, 2]))
+    digests = catalog_of(["a", "b", "c"], levels=[3, 2, 1]).column("digest")
+    assert record.overlap(digests, [""] * 3).same_image.tolist() == [False, True, True]
+    assert record.overlap([], []).same_image.shape == (0,)
 
 
 @pytest.mark.parametrize(
@@ -41,23 +46,23 @@ def test_images_are_known_by_content():
     ],
 )
 def test_patient_ids_match_however_they_are_spelt(fitted, asked, matches):
-    assert FitRecord.of(catalog_of([fitted, "other"])).patients([asked]).tolist() == [matches]
+    assert known_patients(FitRecord.of(catalog_of([fitted, "other"])), [asked]) == [matches]
 
 
 def test_patients_who_share_an_image_are_both_remembered():
-    seen = FitRecord.of(catalog_of(["", "ann", "bob"], levels=[1, 1, 1]))
-    assert seen.patients(["ann", "bob", "scans/0"]).tolist() == [True, True, False]
+    record = FitRecord.of(catalog_of(["", "ann", "bob"], levels=[1, 1, 1]))
+    assert known_patients(record, ["ann", "bob", "scans/0"]) == [True, True, False]
     assert not FitRecord.of(catalog_of(["", ""])).knows_patients
 
 
 def test_what_is_stored_holds_no_name_and_differs_between_fits():
     catalog = catalog_of(["annabel", "roberto"])
-    seen = FitRecord.of(catalog)
+    record = FitRecord.of(catalog)
     file = io.BytesIO()
-    torch.save(seen.to_stored(), file)
+    torch.save(record.to_stored(), file)
     assert b"annabel" not in file.getvalue()
 
     loaded = FitRecord.from_stored(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
-    assert loaded.patients(["annabel", "carl"]).tolist() == [True, False]
-    assert loaded.images(catalog.column("digest")).all()
-    assert set(FitRecord.of(catalog).patient_digests).isdisjoint(seen.patient_digests)
+    assert known_patients(loaded, ["annabel", "carl"]) == [True, False]
+    assert loaded.overlap(catalog.column("digest"), ["", ""]).same_image.all()
+    assert set(FitRecord.of(catalog).patient_digests).isdisjoint(record.patient_digests)

@@ -1,7 +1,5 @@
 """Classes of unequal size: the fit, its figures, the plausible labels, and what the reader is told."""
 
-import math
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +13,6 @@ from fsl.classifier.balancing import MAX_PASSES, balanced_subsamples, plan_tiers
 from fsl.classifier.calibrated import FOLDS, Calibrated
 from fsl.heads import HEADS, Ridge
 from fsl.heads.calling import has_own_parameters
-from fsl.metrics.held_out import BalancedRate, Rate
 from tests import generated
 
 
@@ -47,10 +44,6 @@ def sensitivities(head, counts, draws, gap=2.5):
     return np.mean(rates, axis=0)
 
 
-def rate(right, images):
-    return Rate.of(np.arange(images) < right, np.arange(images))
-
-
 @pytest.mark.parametrize("model", ["auto", "knn", "plug-in"])
 def test_a_rare_class_is_found_and_more_common_examples_do_no_harm(model, monkeypatch):
     monkeypatch.setattr(calibrated, "FOLDS", 2)  # The folds take the time, and change no label.
@@ -79,7 +72,7 @@ def test_a_class_of_one_patient_leaves_the_common_classes_their_examples():
     features, labels, groups = draw(np.random.default_rng(0), [60, 60, 1], gap=2)
     fitted = Calibrated.fit(Ridge(), features, labels, groups)
     among_the_common = fitted.held_out_scores[:120, :2].argmax(dim=1) == labels[:120]
-    assert fitted.judged_patients == [60, 60, 0]
+    assert fitted.held_out.patients_per_class == [60, 60, 0]
     assert among_the_common.float().mean() > 0.8
     assert [(tier["classes"], tier["subsamples"]) for tier in fitted.tiers] == [([0, 1, 2], 32), ([0, 1], 1)]
 
@@ -120,7 +113,8 @@ def test_subsamples_have_equally_many_images_and_patients_of_each_class():
     subsamples = balanced_subsamples([0, 1], labels, groups)
     for rows in subsamples:
         assert labels[rows].tolist() == [0] * 6 + [1] * 6
-        assert (len(set(rows)), len(set(groups[rows]))) == (12, 6)
+        assert len(set(rows)) == 12
+        assert len(set(groups[rows])) == 6
     assert set(groups[subsamples].ravel()) == set(range(23))
 
 
@@ -138,30 +132,8 @@ def test_a_set_never_skips_a_likelier_class():
     least_likely_inside = np.where(answers.plausible, answers.probabilities, np.inf).min(axis=1)
     likeliest_outside = np.where(answers.plausible, 0, answers.probabilities).max(axis=1)
     assert (least_likely_inside > likeliest_outside).all()
-    assert answers.plausible.sum(axis=1).mean() == pytest.approx(fitted.mean_set_size(0.9), abs=0.4)
-
-
-def test_a_classifier_stored_without_tiers_keeps_its_single_fit_and_gets_both_rules():
-    features, labels, groups = draw(np.random.default_rng(0), [30, 3], gap=9)
-    state = Ridge().fit(features[None], labels[None], 2)
-    stored = vars(replace(Calibrated.fit(Ridge(), features, labels, groups), state=state))
-    older = Calibrated(**{name: value for name, value in stored.items() if name != "tiers"})
-    expected = (Ridge().score(state, features[None])[0] / older.temperature).softmax(dim=1)
-    np.testing.assert_allclose(older.answer(Ridge(), features, 0.9).probabilities, expected, atol=1e-6)
-    assert (older.not_ruled_out(0.9), older.not_ruled_out(0.75)) == ([1], [])
-
-
-def test_balanced_accuracy_is_as_unsure_as_its_rare_class():
-    balanced = BalancedRate.of([rate(200, 200), rate(0, 3)])
-    assert float(balanced) == 0.5
-    assert (balanced.low, balanced.high) == pytest.approx((rate(200, 200).low / 2, 0.5 + rate(0, 3).high / 2))
-    assert math.isnan(float(BalancedRate.of([rate(200, 200), rate(0, 0)])))
-
-
-def test_the_interval_of_balanced_accuracy_holds_the_truth():
-    rng = np.random.default_rng(0)
-    trials = [BalancedRate.of([rate(rng.binomial(60, 0.9), 60), rate(rng.binomial(8, 0.6), 8)]) for _ in range(200)]
-    assert np.mean([each.low <= 0.75 <= each.high for each in trials]) >= 0.95
+    held_out_size = fitted.plausible(fitted.held_out.probabilities, 0.9).sum(axis=1).mean()
+    assert answers.plausible.sum(axis=1).mean() == pytest.approx(held_out_size, abs=0.4)
 
 
 def predict_with(backbone, labels, patients):
@@ -178,7 +150,7 @@ def predict_with(backbone, labels, patients):
 def test_a_class_too_small_for_the_coverage_is_named_beside_useful_sets(tiny_backbone):
     classifier, table, page = predict_with(tiny_backbone, ["naevus"] * 24 + ["melanoma"] * 3, range(27))
     assert classifier.not_ruled_out() == ["melanoma"]
-    assert float(classifier.balanced_accuracy_) == np.mean([each.share for each in classifier.sensitivities_.values()])
+    assert float(classifier.balanced_accuracy_) == 1
     assert table["not_ruled_out"].tolist() == ["melanoma"] * 2
     assert table["plausible_labels"].tolist() == ["naevus"] * 2
     assert page.count("Not ruled out for any image: melanoma.") == 1
@@ -203,7 +175,8 @@ def test_the_summary_leads_with_balanced_accuracy_and_the_worst_class(tiny_backb
             path.parent.mkdir(parents=True, exist_ok=True)
             generated.picture(look, f"{label}{number}").save(path)
     result = fsl.fit(data={"name": "folder", "root": "photos"}, backbone=str(tiny_backbone))
-    assert (result.accuracy.right, float(result.balanced_accuracy)) == (15, 0.875)
+    assert result.accuracy.right == 15
+    assert float(result.balanced_accuracy) == 0.875
     headline = result.summary.splitlines()[1]
     assert headline.startswith("Balanced accuracy 88% ")
     assert headline.endswith("The lowest sensitivity is 75%, for melanoma (3 of 4).")

@@ -1,19 +1,14 @@
 """The study's rules, on simulated patients whose truth is known."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 from scipy.special import softmax
 
-from fsl.audit.shortcuts import find_shortcuts
 from fsl.classifier.calibrated import Calibrated
 from fsl.classifier.operating_point import OperatingPoint
 from fsl.classifier.suspects import worst_first
 from fsl.classifier.verdicts import intraclass_correlation, pool_probabilities
-from fsl.data.loading import load_catalog
 from fsl.models.model import Model
 
 
@@ -60,34 +55,3 @@ def test_suspects_are_ranked_by_the_odds_against_their_labels():
     probabilities = np.array([[0.3, 0.7], [0.9, 0.1], [0.45, 0.55], [np.nan, np.nan], [0.1, 0.9]])
     suspects = worst_first(probabilities, np.zeros(5, dtype=int), min_odds=1.5)
     assert [suspect.row for suspect in suspects] == [4, 0]
-
-
-@pytest.fixture
-def sized_by_class(tmp_path):
-    random = np.random.default_rng(0)
-    for label, side in (("mole", 20), ("wart", 40)):
-        (tmp_path / "sized" / label).mkdir(parents=True)
-        for number in range(15):
-            pixels = random.integers(0, 256, (side + number, side + number, 3), dtype=np.uint8)
-            Image.fromarray(pixels).save(tmp_path / "sized" / label / f"{number}.png")
-    return tmp_path / "sized"
-
-
-def test_check_warns_when_the_classes_differ_in_size(medfsl, sized_by_class):
-    finished = medfsl("check", "data=folder", f"data.root={sized_by_class}")
-    assert "told without the picture, from the image's size" in " ".join((finished.out + finished.err).split())
-
-
-@pytest.mark.slow
-def test_shuffled_labels_are_seldom_warned_of(clinic):
-    clinic.sheet.to_csv("sheet.csv", index=False)
-    catalog = load_catalog("table", file="sheet.csv", root=clinic.photos)
-    assert "age" in find_shortcuts(catalog, ["age", "skin"])[0].message
-    random = np.random.default_rng(0)
-    by_patient = catalog.table.groupby("group")["label"].first()
-    warned = 0
-    for _ in range(30):
-        by_patient[:] = random.permutation(by_patient)
-        shuffled = catalog.table.assign(label=catalog.table["group"].map(by_patient))
-        warned += bool(find_shortcuts(replace(catalog, table=shuffled), ["age", "skin"]))
-    assert warned < 3

@@ -14,7 +14,6 @@ from fsl.classifier.calibrated import Calibrated
 from fsl.classifier.self_training import Pool, balanced_ridge
 from fsl.classifier.unlabelled import Unlabelled, embed_unlabelled
 from fsl.heads.ridge import Ridge
-from fsl.models.features import Embedder
 from fsl.models.model import Model
 from tests import generated
 
@@ -138,7 +137,8 @@ def test_an_empty_folder_is_named_and_changes_nothing(keys):
     Path("empty").mkdir()
     result = fsl.fit(**keys, unlabelled="empty")
     assert "none to learn from: unlabelled=empty" in result.warnings[0]
-    assert (result.unlabelled_images, result.balanced_accuracy_without_unlabelled) == (0, None)
+    assert result.unlabelled_images == 0
+    assert result.balanced_accuracy_without_unlabelled is None
 
 
 def test_the_estimator_takes_a_folder_or_a_list_up_to_the_limit(keys, monkeypatch):
@@ -147,7 +147,7 @@ def test_the_estimator_takes_a_folder_or_a_list_up_to_the_limit(keys, monkeypatc
     labels = [path.parts[1] for path in paths]
     probabilities = []
     for unlabelled in ("archive (2)", sorted(Path("archive (2)").iterdir(), key=str)):
-        fitted = fsl.Classifier("auto_v1", keys["backbone"]).fit(paths, labels, unlabelled=unlabelled)
+        fitted = fsl.Classifier("auto", keys["backbone"]).fit(paths, labels, unlabelled=unlabelled)
         assert "a random 30 of the 32" in fitted.warnings_[0]
         assert fitted.unlabelled_images_
         probabilities.append(fitted.predict_proba(paths))
@@ -170,7 +170,7 @@ def test_patients_are_known_by_folder_by_dicom_id_and_by_a_copy_beside_them(tiny
     catalog.source.open("a/Bo/1.png").resize((48, 48)).save("archive/x/smaller.jpg")
 
     model = Model("ridge", fsl.Spec("pretrained", {"weights": str(tiny_backbone)})).eval()
-    embedder = Embedder(model.backbone, model.resize, torch.device("cpu"))
+    embedder = model.embedder(torch.device("cpu"))
     embedded = embed_unlabelled(Unlabelled.in_folder("archive"), catalog, embedder)
     assert embedded.ids == ["2020/ANN/visit/1.png", "Dee/1.png", "x/2.png", "y.png", "z.dcm"]
     assert sorted(embedded.pool.links.tolist()) == [[0, 0], [2, 1], [3, 0], [4, 2]]

@@ -12,6 +12,12 @@ from tests import generated
 from tests.reports.test_comparison import table
 
 
+@pytest.fixture(autouse=True)
+def few_ranks(monkeypatch):
+    """One rank is below the number of supports, one above, and one above the tiny backbone's features."""
+    monkeypatch.setattr("fsl.explanations.structure.RANKS", (2, 20, 5000))
+
+
 @pytest.mark.parametrize("name", subspace_heads(4))
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("offset", [0, -0.2], ids=["non-negative", "signed"])
@@ -68,8 +74,7 @@ def save_busi_with_lesions(mask_box):
     [(AROUND_THE_LESION, "100.0", "0.0"), (OPPOSITE_CORNER, "0.0", "0.0"), (CENTRE, "0.0", "100.0")],
     ids=["on the lesion", "in the opposite corner", "at the centre"],
 )
-def test_a_peak_counts_only_where_the_mask_is(medfsl, tiny_backbone, monkeypatch, mask_box, map_rate, centre_rate):
-    monkeypatch.setattr("fsl.explanations.structure.RANKS", (2,))  # The other ranks only take time here.
+def test_a_peak_counts_only_where_the_mask_is(medfsl, tiny_backbone, mask_box, map_rate, centre_rate):
     save_busi_with_lesions(mask_box)
     keys = ("data=busi", "data.root=busi", f"backbone={tiny_backbone}", "episodes=2")
     assert medfsl("explain", *keys, "out=report").status == 0
@@ -98,8 +103,7 @@ def test_a_checkpoint_with_a_one_pixel_map_is_explained_without_maps(medfsl, isi
 
 @pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["mobilenetv3_small_050", "vgg11"])
-def test_a_network_with_layers_after_its_last_map_is_explained(medfsl, monkeypatch, tmp_path, architecture):
-    monkeypatch.setattr("fsl.explanations.structure.RANKS", (2,))
+def test_a_network_with_layers_after_its_last_map_is_explained(medfsl, tmp_path, architecture):
     save_busi_with_lesions(AROUND_THE_LESION)
     folder = generated.timm_folder(tmp_path / "network", architecture)
     keys = ("data=busi", "data.root=busi", f"backbone={folder}", "image_size=128", "episodes=1", "shot=2")

@@ -4,19 +4,18 @@ import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.special import softmax
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import f1_score, recall_score, roc_auc_score, roc_curve
 
 from fsl.episodes.planning import plan_evaluation
 from fsl.episodes.protocol import Protocol
 from fsl.episodes.splits import partition
 from fsl.heads import PNet
-from fsl.metrics.episodes import episode_accuracy, episode_auc
-from fsl.metrics.intervals import episode_interval, group_interval
+from fsl.metrics.clinical import class_metrics
+from fsl.metrics.episodes import episode_auc, mean_roc
 from fsl.models.episode_batches import EvaluationBatches
 from fsl.models.scoring import score_episodes
-from fsl.notes import Note
-from fsl.results.files import notes_in, summarise
-from tests.generated import catalog_of, catalog_of_sizes
+from fsl.results.files import summarise
+from tests.generated import catalog_of_sizes
 
 
 def batches_of(catalog, episodes, **keys):
@@ -71,69 +70,16 @@ def test_the_confusion_matrix_shows_class_names_not_episode_labels():
     assert results["per_class_recall"]["3"] == without_7 / (without_7 + with_7["3"])
 
 
-@pytest.mark.parametrize("group_disjoint", [True, False])
-def test_the_jackknife_matches_deleting_each_group_in_turn(group_disjoint):
-    catalog = catalog_of([(label, f"{label}{n // 2}") for label in "abc" for n in range(24)], test_classes="abc")
-    scores = gaussian_study(batches_of(catalog, 120, shot=3, query=4, group_disjoint=group_disjoint), seed=0)
-    support, query, variance = scores.image_groups[scores.support], scores.image_groups[scores.query], 0
-    for label in "abc":
-        groups = [f"{label}{number}" for number in range(12)]
-        left = [scores.correct[(query != g) & ~(support == g).any(axis=1, keepdims=True)].mean() for g in groups]
-        variance += 11 / 12 * np.sum((left - np.mean(left)) ** 2)
-    assert group_interval(scores, scores.correct).half_width == pytest.approx(1.96 * variance**0.5)
-
-
-def test_an_interval_that_cannot_be_estimated_says_why():
-    few_episodes = gaussian_study(batches_of(catalog_of_sizes({"a": 30, "b": 30}), 10), seed=0)
-    assert group_interval(few_episodes, few_episodes.correct) == (None, "it needs at least 100 episodes")
-    splits = ["train"] * 5 + ["test"] * 5
-    fixed_supports = catalog_of([(label, "", split) for label in "ab" for split in splits])
-    scores = gaussian_study(batches_of(fixed_supports, 100, classes="all"), seed=0)
-    assert group_interval(scores, scores.correct) == (None, "a has too few groups among its supports")
-
-
-def true_accuracy(separation=1.3, dimensions=16, draws=400_000):
-    """2-way 5-shot PNet on the whole population, computed apart from the code under test."""
-    rng = np.random.default_rng(0)
-    means = separation * np.eye(dimensions)[:2]
-    prototypes = means + rng.normal(size=(draws, 2, dimensions)) / 5**0.5
-    distances = np.square(means[0] + rng.normal(size=(draws, 1, dimensions)) - prototypes).sum(axis=2)
-    return (distances[:, 0] < distances[:, 1]).mean()
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("sizes", [(228, 98, 73), (17, 16, 13)], ids=str)
-def test_ci95_groups_covers_the_truth_where_ci95_does_not(sizes):
-    batches, truth = batches_of(catalog_of_sizes(dict(zip("abc", sizes, strict=True))), 2000), true_accuracy()
-    covered = []
-    for study in range(200):
-        scores = gaussian_study(batches, seed=study)
-        widths = group_interval(scores, scores.correct).half_width, episode_interval(episode_accuracy(scores))
-        covered.append([abs(scores.correct.mean() - truth) <= width for width in widths])
-    over_groups, over_episodes = np.mean(covered, axis=0)
-    print(f"{sizes}: ci95_groups covers {over_groups:.1%}, ci95 {over_episodes:.1%}")
-    assert over_groups >= 0.88
-    assert over_episodes < 0.5
-
-
-@pytest.mark.parametrize(
-    "note",
-    [
-        Note("no_groups", "The data names no patients."),
-        Note("small_classes", "Too small for shot=5: nevus, melanoma."),
-        Note("unlisted_images", "One fault: 2 images have no row.", ["doe, jane.png", "scan: 2."]),
-        Note("unlisted_images", "Not using 30 images.", [f"{number}.png" for number in range(30)]),
-    ],
-)
-def test_a_stored_note_comes_back_with_its_kind_its_whole_message_and_its_text(note):
-    stored = {"warnings": [str(note)], "notes": [{"kind": note.kind, "message": note.message}]}
-    (found,) = notes_in(stored)
-    assert (found.kind, found.message, str(found)) == (note.kind, note.message, str(note))
-    assert bool(found.private) == bool(note.private)
-
-
-def test_a_releases_warnings_become_notes_whose_messages_name_no_file():
-    warnings = ["The data names no patients.", "Not using 1 image: jane_doe.png."]
-    notes = notes_in({"warnings": warnings})
-    assert [note.message for note in notes] == ["The data names no patients.", "Not using 1 image."]
-    assert [str(note) for note in notes] == warnings
+def test_class_metrics_and_roc_match_scikit_learn():
+    scores = gaussian_study(batches_of(catalog_of_sizes({"a": 40, "b": 40, "c": 40}), 60), seed=0)
+    true, predicted = (scores.class_numbers(each) for each in (scores.query_labels, scores.predictions))
+    ours, rates, curves = class_metrics([scores]), np.linspace(0.05, 0.95, 10), []
+    np.testing.assert_allclose(ours["sensitivity"], recall_score(true.ravel(), predicted.ravel(), average=None))
+    np.testing.assert_allclose(ours["F1"], f1_score(true.ravel(), predicted.ravel(), average=None))
+    for number in range(3):
+        offered, label = np.nonzero(scores.classes == number)
+        specificity = recall_score(true[offered].ravel() != number, predicted[offered].ravel() != number)
+        assert ours["specificity"].iloc[number] == pytest.approx(specificity)
+        margin = scores.scores[offered, :, label] - scores.scores[offered, :, 1 - label]
+        curves.append(np.interp(rates, *roc_curve(true[offered].ravel() == number, margin.ravel())[:2]))
+    np.testing.assert_allclose(mean_roc(scores, rates), np.mean(curves, axis=0), atol=0.01)

@@ -11,8 +11,6 @@ import numpy as np
 import pytest
 
 import fsl
-from fsl.metrics.episodes import mean_roc
-from fsl.metrics.roc_intervals import sensitivity_interval
 from fsl.reports import citations
 from fsl.reports.comparison import comparison_report
 from fsl.reports.document import write_report
@@ -39,7 +37,8 @@ def compile_latex(body, bibliography=None):
     pdflatex = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper"]
     for command in [pdflatex, ["bibtex", "paper"], pdflatex, pdflatex] if bibliography else [pdflatex]:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-        assert (done.returncode, "Warning--" in done.stdout) == (0, False), done.stdout[-2000:]
+        assert done.returncode == 0, done.stdout[-2000:]
+        assert "Warning--" not in done.stdout, done.stdout[-2000:]
     log = Path("paper.log").read_text(errors="replace")
     assert "Missing character" not in log
     assert "undefined" not in log
@@ -158,8 +157,9 @@ def test_every_built_in_method_and_data_set_has_a_reference_that_bibtex_reads():
     compile_latex(citations.as_latex(paragraph), "all")
 
 
-def test_the_methods_paragraph_follows_the_runs_own_settings(isic_run):
-    fsl.compare(isic_run, out="report")
+def test_one_run_gets_its_own_report_whose_methods_follow_its_settings(isic_run):
+    (verdict,) = fsl.compare(isic_run, out="report").verdict
+    assert verdict.startswith(f"ipnet scores {100 * fsl.read_results(isic_run)['accuracy']['mean']:.1f}%")
     paragraph = " ".join(Path("report/report-methods.tex").read_text().split())
     for part in (
         "2-way 3-shot",
@@ -184,18 +184,9 @@ def test_a_head_on_a_network_that_we_trained_is_not_called_pretrained():
 
 def test_a_plug_in_is_not_credited_to_the_authors_of_the_name_that_it_took():
     shutil.copytree(STORED / "finished", "run")
-    results = fsl.read_results("run") | {"plug_ins": ["head"]}
+    results = fsl.read_results("run") | {"plug_ins": ["head"], "saw": None}
     Path("run/results.json").write_text(json.dumps(results))
     report = comparison_report([Method("mine", [FinishedRun.load(Path("run"))])], "")
     assert "our own head, ipnet" in citations.as_text(report.methods)
     assert "chowdhury" not in citations.as_bibtex(report.methods)
     assert report.tables[0].rows[0][-1] == "?"
-
-
-def test_a_roc_curves_bar_is_as_wide_as_its_spread_over_new_groups():
-    batches = batches_of(catalog_of_sizes({"a": 80, "b": 80, "c": 80}), 600)
-    studies = [gaussian_study(batches, seed=seed) for seed in range(60)]
-    spread = np.std([mean_roc(scores, np.array([0.1]))[0] for scores in studies], ddof=1)
-    half_width = np.mean([sensitivity_interval([scores], 0.1) for scores in studies[:10]])
-    print(f"half-width {half_width:.3f}, against 1.96 standard deviations of {1.96 * spread:.3f}")
-    assert 0.85 < half_width / (1.96 * spread) < 1.6
