@@ -12,10 +12,10 @@ from fsl.backbones import BACKBONES, Backbone
 from fsl.backbones.module import ModuleBackbone
 from fsl.errors import UserError
 from fsl.images.levels import STRETCH
-from fsl.models.checkpoint import MODEL_FILE, Checkpoint, Source, read_checkpoint
+from fsl.models.checkpoint import Checkpoint, Source, read_checkpoint
 from fsl.models.objects import spec_of
 from fsl.registry import Spec
-from fsl.storage.file_names import CLASSIFIER_FILE
+from fsl.storage.file_names import CLASSIFIER_FILE, MODEL_FILE
 
 BackboneLike = str | Path | Spec | nn.Module
 NO_FEATURE_MAP = (

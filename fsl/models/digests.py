@@ -24,11 +24,11 @@ def weights_digest(module: nn.Module) -> str:
     digest = hashlib.sha256()
     for name, value in module.state_dict().items():
         digest.update(name.encode())
-        digest.update(tensor_bytes(value))
+        digest.update(_tensor_bytes(value))
     return digest.hexdigest()
 
 
-def tensor_bytes(tensor: Tensor) -> memoryview:
+def _tensor_bytes(tensor: Tensor) -> memoryview:
     return tensor.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data
 
 
@@ -56,7 +56,7 @@ def is_library_class(kind: type) -> bool:
     return _package_of(kind) in LIBRARIES
 
 
-def source_digest(definition: type | FunctionType) -> str:
+def _source_digest(definition: type | FunctionType) -> str:
     """Digest the file that defines a class or function. One from a notebook has none, so its digest never repeats."""
     try:
         return digest_file(Path(inspect.getfile(definition)))
@@ -74,7 +74,7 @@ def _package_of(kind: type) -> str:
 
 
 def _files_digest(classes: set[type]) -> str:
-    return digest_json(sorted({source_digest(kind) for kind in classes}))
+    return digest_json(sorted({_source_digest(kind) for kind in classes}))
 
 
 def _describe(value: object, depth: int = 0) -> object:
@@ -82,7 +82,7 @@ def _describe(value: object, depth: int = 0) -> object:
     if depth > MAX_DEPTH:
         return type(value).__qualname__
     if isinstance(value, Tensor):
-        return [list(value.shape), digest_bytes(bytes(tensor_bytes(value)))]
+        return [list(value.shape), digest_bytes(bytes(_tensor_bytes(value)))]
     if isinstance(value, np.ndarray):
         return [list(value.shape), digest_bytes(value.tobytes())]
     if isinstance(value, Mapping):
@@ -93,7 +93,7 @@ def _describe(value: object, depth: int = 0) -> object:
         return sorted(map(repr, value))
     if isinstance(value, FunctionType):
         captured = inspect.getclosurevars(value).nonlocals
-        code = [source_digest(value), value.__code__.co_firstlineno, value.__code__.co_code.hex()]
+        code = [_source_digest(value), value.__code__.co_firstlineno, value.__code__.co_code.hex()]
         return [code, _describe([value.__defaults__, captured], depth + 1)]
     if isinstance(value, nn.Module) or " at 0x" in repr(value):
         return [type(value).__qualname__, _describe(getattr(value, "__dict__", None), depth + 1)]

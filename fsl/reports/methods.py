@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from fsl.dotted import flatten
 from fsl.errors import UserError, bullets
 from fsl.metrics.scores import Scores
-from fsl.results.files import EPISODES, RESULTS, SCORES, Results, read_results
+from fsl.results.files import Results, read_results
+from fsl.storage.file_names import EPISODES, LAST_CHECKPOINT, MODEL_FILE, RESULTS, SCORES
 
 # A folder with any of these is a run's, whether or not the run finished.
-SIGNS_OF_A_RUN = (RESULTS, SCORES, EPISODES, "last.ckpt", "model.ckpt", "wandb")
+SIGNS_OF_A_RUN = (RESULTS, SCORES, EPISODES, LAST_CHECKPOINT, MODEL_FILE, "wandb")
 # The config keys that, with the training, make a method.
 METHOD_KEYS = ("model", "backbone", "image_size", "support_augment", "support_noise")
 # The arrays of `Scores` that say which episodes a run met, and the config keys that decide them.
@@ -68,7 +69,7 @@ class FinishedRun:
     def recipe(self) -> str | None:
         return self.results["recipe"]
 
-    @property
+    @cached_property
     def method(self) -> MethodSettings:
         """The settings that make this run's method, by dotted key. The training seed is not one of them."""
         config = self.results["config"]
@@ -174,11 +175,13 @@ def group_into_methods(runs: Sequence[FinishedRun]) -> list[Method]:
     """Pool runs into methods, each named by its model and by whatever else sets it apart from the others."""
     pools: list[list[FinishedRun]] = []
     for run in runs:
-        pool = _pool_for(run, pools)
-        if pool is None:
-            pools.append([run])
+        for pool in pools:
+            seeds = [member.training_seed for member in pool]
+            if pool[0].method == run.method and run.training_seed not in seeds:
+                pool.append(run)
+                break
         else:
-            pool.append(run)
+            pools.append([run])
 
     all_settings = [pool[0].method | {"backbone.name": pool[0].network} for pool in pools]
     names = [_name(settings, all_settings) for settings in all_settings]
@@ -209,24 +212,9 @@ def _have_same_data(first: FinishedRun, second: FinishedRun) -> bool:
 def _why_episodes_differ(first: FinishedRun, second: FinishedRun) -> str:
     if not _have_same_data(first, second):
         return "the data differs"
-    causes = []
-    for key in EPISODE_KEYS:
-        first_value = first.results["config"][key]
-        second_value = second.results["config"][key]
-        if first_value != second_value:
-            causes.append(f"{key}={first_value} against {second_value}")
-    if not causes:
-        return "the data is split differently"
-    return ", ".join(causes)
-
-
-def _pool_for(run: FinishedRun, pools: list[list[FinishedRun]]) -> list[FinishedRun] | None:
-    """Return the first pool that has the run's method but not yet its training seed."""
-    for pool in pools:
-        seeds = [member.training_seed for member in pool]
-        if pool[0].method == run.method and run.training_seed not in seeds:
-            return pool
-    return None
+    ours, theirs = first.results["config"], second.results["config"]
+    causes = [f"{key}={ours[key]} against {theirs[key]}" for key in EPISODE_KEYS if ours[key] != theirs[key]]
+    return ", ".join(causes) or "the data is split differently"
 
 
 def _name(settings: MethodSettings, all_settings: list[MethodSettings]) -> str:

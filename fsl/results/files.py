@@ -18,12 +18,10 @@ from fsl.metrics.intervals import episode_interval, group_interval
 from fsl.metrics.more_episodes import forecast_more_episodes
 from fsl.metrics.scores import Scores
 from fsl.notes import Note
-from fsl.storage.atomic import atomic_write, write_text
+from fsl.storage.atomic import write_text
+from fsl.storage.file_names import EPISODES, RESULTS, SCORES
 from fsl.storage.migrations import format_stamp, read_json
 
-RESULTS = "results.json"
-EPISODES = "episodes.csv"
-SCORES = "scores.npz"
 RECORDED_PACKAGES = ("torch", "lightning", "numpy", "pillow")
 
 Results = dict[str, Any]
@@ -31,9 +29,6 @@ Results = dict[str, Any]
 
 def summarise(scores: Scores) -> Results:
     """Compute the measured part of `results.json` from an evaluation's scores.
-
-    Args:
-        scores: The scores of every query in every episode.
 
     Returns:
         A dictionary of plain values, with rates as shares from 0 to 1:
@@ -84,16 +79,13 @@ def write_results(folder: Path, scores: Scores, details: Results) -> Results:
     results = {**format_stamp("results"), **summarise(scores), **details, "versions": versions()}
     text = json.dumps(results, indent=2, allow_nan=False)
     scores.save(folder / SCORES)
-    _write_episodes(folder / EPISODES, scores)
+    write_text(folder / EPISODES, _episodes_csv(scores))
     write_text(folder / RESULTS, text + "\n")
     return json.loads(text)
 
 
 def read_results(folder: str | Path) -> Results:
-    """Read the `results.json` of a finished run.
-
-    Args:
-        folder: The run's folder, as given by its `out` key.
+    """Read the `results.json` in the folder of a finished run.
 
     Returns:
         The file's contents, in today's format. They hold all that `summarise` gives, and a record of the run, such as
@@ -120,17 +112,10 @@ def notes_in(results: Results) -> list[Note]:
     """
     notes = []
     for stored, warning in zip(results["notes"], results["warnings"], strict=True):
-        private = _private_part(warning, stored["message"])
+        opening = stored["message"].removesuffix(".") + ": "
+        private = [warning.removeprefix(opening).removesuffix(".")] if warning.startswith(opening) else []
         notes.append(Note(stored["kind"], stored["message"], private))
     return notes
-
-
-def _private_part(warning: str, message: str) -> list[str]:
-    """Return what a note's whole text lists after its message, if anything."""
-    opening = message.removesuffix(".") + ": "
-    if not warning.startswith(opening):
-        return []
-    return [warning.removeprefix(opening).removesuffix(".")]
 
 
 def _mean_and_spread(values: NDArray[np.float64]) -> dict[str, float | None]:
@@ -152,18 +137,17 @@ def versions() -> dict[str, str]:
     return {"medfsl": __version__, "python": python_version(), **packages}
 
 
-def _write_episodes(path: Path, scores: Scores) -> None:
+def _episodes_csv(scores: Scores) -> str:
     accuracy = episode_accuracy(scores)
     auc = episode_auc(scores.scores, scores.query_labels)
-    with atomic_write(path) as file:
-        text = io.TextIOWrapper(file, encoding="ascii", newline="")
-        writer = csv.writer(text)
-        writer.writerow(["episode", "classes", "support", "query", "accuracy", "auc"])
-        for row, index in enumerate(scores.episodes):
-            # Names appear only inside JSON lists, so no cell can start like a spreadsheet formula.
-            classes = json.dumps(scores.class_names[scores.classes[row]].tolist())
-            support = json.dumps(scores.image_ids[scores.support[row]].tolist())
-            query = json.dumps(scores.image_ids[scores.query[row]].tolist())
-            auc_cell = "" if np.isnan(auc[row]) else auc[row]
-            writer.writerow([index, classes, support, query, accuracy[row], auc_cell])
-        text.detach()  # Flushes the text, and leaves the file for `atomic_write` to close.
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(["episode", "classes", "support", "query", "accuracy", "auc"])
+    for row, index in enumerate(scores.episodes):
+        # Names appear only inside JSON lists, so no cell can start like a spreadsheet formula.
+        classes = json.dumps(scores.class_names[scores.classes[row]].tolist())
+        support = json.dumps(scores.image_ids[scores.support[row]].tolist())
+        query = json.dumps(scores.image_ids[scores.query[row]].tolist())
+        auc_cell = "" if np.isnan(auc[row]) else auc[row]
+        writer.writerow([index, classes, support, query, accuracy[row], auc_cell])
+    return text.getvalue()

@@ -32,8 +32,11 @@ def identify_run(request: Request, settings: Settings, trains: bool, data_finger
     parts = [weights_digest(model.backbone), users_code_digest(model)]
     if model.source:
         parts.append(model.source.digest)
-    if not is_library_class(type(model.backbone)) or "backbone" in request.objects:
-        parts.append(_own_backbone_digest(model, request))
+    # A plug-in is told by its arguments and structure. An object has no arguments, so all that it holds counts.
+    if "backbone" in request.objects:
+        parts.append(attributes_digest(model.backbone))
+    elif not is_library_class(type(model.backbone)):
+        parts.append(digest_json([repr(model.backbone), repr(_plain_attributes(model.backbone))]))
     if "model" in request.objects:
         parts += [weights_digest(model.head), attributes_digest(model.head)]
     config = without_added_keys(identifying_config(settings.to_config(), trains))
@@ -106,10 +109,3 @@ def _plain_attributes(module: nn.Module) -> list[tuple[str, Any]]:
         for name, value in attributes
         if name != "training" and isinstance(value, str | int | float | tuple)
     )
-
-
-def _own_backbone_digest(model: Model, request: Request) -> str:
-    """A plug-in is told by its arguments and structure. An object has no arguments, so all that it holds counts."""
-    if "backbone" in request.objects:
-        return attributes_digest(model.backbone)
-    return digest_json([repr(model.backbone), repr(_plain_attributes(model.backbone))])

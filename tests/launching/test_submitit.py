@@ -101,7 +101,9 @@ def test_a_sweep_is_one_array_whose_script_has_the_launchers_keys(medfsl, slurm,
     keys = "partition=a,b time=1-02:00:30 gpus=2 cpus=8 memory=32G account=007 qos=long constraint=a100|h100 at_once=1"
     gpus = ("trainer.devices=2", "trainer.accelerator=gpu")  # The login node has none.
     status, _, err = medfsl(*SWEEP, *gpus, *(f"launcher.{key}" for key in keys.split()))
-    assert (status, "The submitted jobs go on" in err, "scancel 100\n" in err) == (130, True, True)
+    assert status == 130
+    assert "The submitted jobs go on" in err
+    assert "scancel 100\n" in err
 
     (script,) = slurm.scripts
     options = {line.removeprefix("#SBATCH --") for line in script.splitlines() if line.startswith("#SBATCH")}
@@ -121,7 +123,9 @@ def test_a_sweep_follows_its_earlier_jobs_names_a_lost_one_and_submits_only_that
 
     while_waiting(lambda: run_queue_here(slurm, killed=["100_0"]))
     status, _, err = medfsl(*SWEEP)
-    assert (status, len(slurm.scripts), "1 of 2 jobs failed" in err) == (1, 1, True)
+    assert status == 1
+    assert len(slurm.scripts) == 1
+    assert "1 of 2 jobs failed" in err
     assert "shot=1 runs_folder=sweep: job 100_0 was cancelled, or ran out of time or memory. " in err
     assert "See sweep/launcher/100_0_0_log.out" in err
 
@@ -133,7 +137,8 @@ def test_a_sweep_follows_its_earlier_jobs_names_a_lost_one_and_submits_only_that
     # The runs are those that the sweep makes with no launcher.
     assert medfsl(*SWEEP, "launcher=none").err.count("already finished") == 2
     assert not any("launcher" in path.read_text() for path in Path("sweep").glob("*/results.json"))
-    assert (medfsl(*SWEEP).status, len(slurm.scripts)) == (0, 2)
+    assert medfsl(*SWEEP).status == 0
+    assert len(slurm.scripts) == 2
 
 
 def test_jobs_that_are_one_run_are_submitted_once_and_a_long_sweep_in_several_arrays(
@@ -167,7 +172,8 @@ def test_a_study_trains_once_for_its_cells_and_finds_a_bad_evaluation_before_tha
 def test_a_study_whose_jobs_would_lack_their_gpus_gets_one_message(medfsl, slurm):
     Path("mine.yaml").write_text(STUDY)
     status, _, err = medfsl("study", "study=mine.yaml", "launcher=submitit", "launcher.gpus=1", "trainer.devices=2")
-    assert (status, err.count("launcher.gpus=1, but its run needs 2")) == (2, 1)
+    assert status == 2
+    assert err.count("launcher.gpus=1, but its run needs 2") == 1
     assert not slurm.scripts
 
 
@@ -275,6 +281,7 @@ def test_a_job_of_an_array_that_fails_on_its_node_is_named_with_its_log(medfsl, 
 
     while_waiting(run_array)
     status, _, err = medfsl(*SWEEP, "plugins=methods.py")
-    assert (status, "job 100_0 ended with status 2. See sweep/launcher/100_0_0_log.out" in err) == (1, True)
+    assert status == 1
+    assert "job 100_0 ended with status 2. See sweep/launcher/100_0_0_log.out" in err
     assert "This node is broken." in Path("sweep/launcher/100_0_0_log.out").read_text()
     assert [read_results(path.parent)["shot"] for path in Path("sweep").glob("*/results.json")] == [2]

@@ -109,6 +109,12 @@ def test_the_16_bit_classifier_scales_arrays_as_it_did_and_still_does_when_saved
         np.testing.assert_allclose(probabilities, expected.filter(like="probability_"), atol=1e-3)
 
 
+def test_a_classifier_says_that_it_cannot_check_overlap(medfsl):
+    err = medfsl("validate", "classifier=classifier", *PHOTOS, "trainer.accelerator=cpu", "out=scored").err
+    assert json.loads(Path("scored/validation.json").read_text())["overlap"] is None
+    assert "can't tell whether it has seen any of these" in err
+
+
 def test_a_file_from_a_plug_in_asks_for_it(medfsl):
     for command in (
         ("evaluate", "checkpoint=plug_in", *PHOTOS),

@@ -25,13 +25,13 @@ def on_breast(medmnist_root, tiny_backbone):
 @pytest.fixture
 def embedded(monkeypatch, empty_cache):
     """How many images each call to the backbone was asked for."""
-    counts, original = [], Embedder._batches
+    counts, original = [], Embedder._of_pictures
 
-    def spy(self, catalog, images, rows, copy):
-        counts.append(len(rows))
-        return original(self, catalog, images, rows, copy)
+    def spy(self, decoded, pictures, copy, advance):
+        counts.append(len(pictures))
+        return original(self, decoded, pictures, copy, advance)
 
-    monkeypatch.setattr(Embedder, "_batches", spy)
+    monkeypatch.setattr(Embedder, "_of_pictures", spy)
     return counts
 
 
@@ -48,7 +48,9 @@ def test_each_model_has_its_own_default_backbone():
 def test_every_head_runs_on_a_frozen_backbone(medfsl, on_breast, model):
     assert medfsl("evaluate", f"model={model}", *on_breast, "shot=10", "query=10", "out=run").status == 0
     results, scores = read_results("run"), Scores.load("run/scores.npz")
-    assert (results["way"], results["config"]["image_size"], results["data"]["official"]) == (2, 50, False)
+    assert results["way"] == 2
+    assert results["config"]["image_size"] == 50
+    assert results["data"]["official"] is False
     assert results["accuracy"]["mean"] > 0.9
     sides = [
         {image.partition("/")[0] for image in scores.image_ids[side.ravel()]} for side in (scores.support, scores.query)
@@ -58,7 +60,9 @@ def test_every_head_runs_on_a_frozen_backbone(medfsl, on_breast, model):
 
 def test_train_says_that_there_is_nothing_to_train_and_evaluates(medfsl, on_breast, tmp_path):
     status, out, err = medfsl("train", "model=nmf", *on_breast, "out=run")
-    assert (status, "nothing to train" in err, "accuracy" in out) == (0, True, True)
+    assert status == 0
+    assert "nothing to train" in err
+    assert "accuracy" in out
     assert not (tmp_path / "run" / "model.ckpt").exists()
 
 
@@ -89,7 +93,10 @@ def test_totals_with_augmented_supports(medfsl, on_breast, embedded):
     totals = ("split=random", "support_size=31", "query_size=10", "support_augment=2", "episodes=1")
     status, out, _ = medfsl("evaluate", "model=knn", *on_breast, *totals, "out=run")
     results, scores = read_results("run"), Scores.load("run/scores.npz")
-    assert (status, results["support_size"], results["query_size"], results["shot"]) == (0, 31, 10, None)
+    assert status == 0
+    assert results["support_size"] == 31
+    assert results["query_size"] == 10
+    assert results["shot"] is None
     assert "31 supports, 10 queries" in out
     assert sorted(Counter(scores.support_labels[0]).values()) == [15, 16]
     assert sorted(embedded) == [31, 31, 41]

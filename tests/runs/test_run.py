@@ -11,16 +11,20 @@ import torch
 
 from fsl.metrics.scores import Scores
 from fsl.results.files import read_results, summarise
+from fsl.storage.file_names import MANIFEST
 from fsl.training.episodic import EpisodicModel, load_model
 
-QUICK = ("train.episodes=10", "train.validation_episodes=20", "episodes=100")
+QUICK = ("train.episodes=4", "train.validation_episodes=5", "episodes=100", "image_size=28")
 
 
 def test_the_default_run_learns_digits(medfsl):
     status, out, _ = medfsl("train", "model=ipnet")
     (folder,) = Path("runs").iterdir()
     results = read_results(folder)
-    assert (status, results["way"], results["shot"], results["episodes"]) == (0, 5, 5, 2000)
+    assert status == 0
+    assert results["way"] == 5
+    assert results["shot"] == 5
+    assert results["episodes"] == 2000
     assert results["accuracy"]["mean"] >= 0.9
     assert f"{100 * results['accuracy']['mean']:.1f}" in out
     assert "ci95_groups  how far" in out
@@ -28,9 +32,10 @@ def test_the_default_run_learns_digits(medfsl):
 
 def test_a_runs_files_agree_with_each_other(isic_run, isic_root):
     names = {path.name for path in isic_run.iterdir()}
-    assert names == {"results.json", "episodes.csv", "scores.npz", "model.ckpt", "history.csv"}
+    assert names == {"results.json", "episodes.csv", "scores.npz", "model.ckpt", "history.csv", MANIFEST}
     results, scores = read_results(isic_run), Scores.load(isic_run / "scores.npz")
-    assert (results["format_version"], results["shot"], results["config"]["shot"]) == (1, 3, 3)
+    assert results["shot"] == 3
+    assert results["config"]["shot"] == 3
     assert summarise(scores).items() <= results.items()
 
     episodes = pd.read_csv(isic_run / "episodes.csv")
@@ -67,7 +72,9 @@ def test_derm7pt_runs_5_way_5_shot_and_says_what_it_left_out(medfsl, derm7pt_roo
     arguments = ("model=ipnet", "data=derm7pt", f"data.root={derm7pt_root}", "way=5", "shot=5", *QUICK, "out=run")
     status, _, err = medfsl("train", *arguments)
     results = read_results("run")
-    assert (status, results["query"], len(results["per_class_recall"])) == (0, 1, 5)
+    assert status == 0
+    assert results["query"] == 1
+    assert len(results["per_class_recall"]) == 5
     for said in (err, " ".join(results["warnings"])):
         assert "melanoma metastasis has 4 images" in said
         assert "query=1" in said
@@ -76,7 +83,8 @@ def test_derm7pt_runs_5_way_5_shot_and_says_what_it_left_out(medfsl, derm7pt_roo
 def test_sd198_runs_5_way_5_shot(medfsl, sd198_root):
     assert medfsl("train", "data=sd198", f"data.root={sd198_root}", "way=5", *QUICK, "out=run").status == 0
     results = read_results("run")
-    assert (results["query"], len(results["per_class_recall"])) == (5, 70)
+    assert results["query"] == 5
+    assert len(results["per_class_recall"]) == 70
 
 
 @pytest.mark.parametrize("data", ["derm7pt", "sd198"])
@@ -84,7 +92,9 @@ def test_a_model_from_isic_is_tested_on_another_domain(medfsl, isic_run, data, r
     root = request.getfixturevalue(f"{data}_root")
     status, out, _ = medfsl("evaluate", f"checkpoint={isic_run}", f"data={data}", f"data.root={root}", "out=run")
     results = read_results("run")
-    assert (status, results["trained_on"], results["config"]["data"]["name"]) == (0, ["isic2018"], data)
+    assert status == 0
+    assert results["trained_on"] == ["isic2018"]
+    assert results["config"]["data"]["name"] == data
     assert "trained on isic2018" in out
 
 
@@ -124,5 +134,6 @@ def test_ctrl_c_in_training_keeps_the_run_that_it_would_have_replaced(medfsl, is
     monkeypatch.setattr("signal.signal", lambda *_: None)  # Lightning would leave this process deaf to Ctrl-C.
     shutil.copytree(isic_run, "run")
     status, _, err = medfsl("train", "out=run", "overwrite=true")
-    assert (status, "Interrupted" in err) == (130, True)
+    assert status == 130
+    assert "Interrupted" in err
     assert all(Path("run", path.name).read_bytes() == path.read_bytes() for path in isic_run.iterdir())

@@ -13,7 +13,9 @@ from tests.processes import run
 
 wandb = pytest.importorskip("wandb")
 pytestmark = pytest.mark.slow
-SHORT = ("train.episodes=10", "train.validate_every=5", "train.validation_episodes=5", "episodes=100", "logger=wandb")
+TRAINING = ("train.episodes=4", "train.batch_size=2", "train.validate_every=2", "train.validation_episodes=2")
+SHORT = (*TRAINING, "episodes=100", "logger=wandb")
+TINY = (*SHORT, "backbone=conv4", "way=2", "shot=1", "query=2", "train.shot=1", "train.query=1")
 FILE_HEADER, RECORD_HEADER, BLOCK, LAST_PIECES = 7, 7, 32768, (1, 4)
 
 
@@ -59,14 +61,18 @@ def everything_for_upload(folder):
     return b"".join([*(each.SerializeToString() for each in records(folder)), *(path.read_bytes() for path in files)])
 
 
-def test_a_three_job_sweep_makes_three_runs_each_with_its_config_and_metrics(isic_root):
-    run("train", "-m", "model=pnet,rrpnet,ipnet", "data=isic2018", f"data.root={isic_root}", *SHORT, "out=sweep")
+def test_a_three_job_sweep_makes_three_runs_each_with_its_config_and_metrics(medfsl, isic_root):
+    data = ("data=isic2018", f"data.root={isic_root}", "image_size=28")
+    assert medfsl("train", "-m", "model=pnet,rrpnet,ipnet", *data, *SHORT, "out=sweep").status == 0
+    wandb.teardown()
     names = set()
     for folder in Path("sweep").iterdir():
         results, (started, config, history, models) = read_results(folder), read_back(folder)
         names.add(started.display_name)
-        assert (config["model"], config["query"]) == (results["config"]["model"], results["query"])
-        assert (started.run_group, models) == ("isic2018-2way-5shot", [])
+        assert config["model"] == results["config"]["model"]
+        assert config["query"] == results["query"]
+        assert started.run_group == "isic2018-2way-5shot"
+        assert models == []
         assert [sum(name in row for row in history) for name in ("train/loss", "val/accuracy")] == [2, 2]
         assert history[-1]["test/accuracy"] == results["accuracy"]["mean"]
         assert history[-1]["test/accuracy_ci95_groups"] == results["accuracy"]["ci95_groups"]
@@ -77,13 +83,19 @@ def test_a_three_job_sweep_makes_three_runs_each_with_its_config_and_metrics(isi
     assert names == {f"{model}-conv6-seed0" for model in ("pnet", "rrpnet", "ipnet")}
 
 
-@pytest.mark.parametrize("strategy", ["episodic", "pretrain_episodic"])
-def test_the_other_strategies_log_their_training(medfsl, strategy):
-    assert medfsl("train", "backbone=conv4", *SHORT, f"train.strategy={strategy}", "out=run").status == 0
+def test_every_way_of_training_logs_its_curve_and_its_test(medfsl):
+    ways = [
+        *("train.strategy=episodic", "train.strategy=pretrain_episodic"),
+        *(f"model={model}" for model in ("matching", "relation", "feat", "baseline", "baseline_plus")),
+    ]
+    for number, way in enumerate(ways):
+        assert medfsl("train", *TINY, way, f"out={number}").status == 0
     wandb.teardown()
-    _, config, history, _ = read_back("run")
-    assert config["train"]["strategy"] == strategy
-    assert [sum(name in row for row in history) for name in ("train/loss", "val/accuracy")] == [2, 2]
+    for number, way in enumerate(ways):
+        _, config, history, _ = read_back(str(number))
+        assert way in (f"train.strategy={config['train']['strategy']}", f"model={config['model']['name']}")
+        assert [sum(name in row for row in history) for name in ("train/loss", "val/accuracy")] == [2, 2], way
+        assert "test/accuracy" in history[-1]
 
 
 def test_file_names_and_the_checkpoint_go_up_when_asked(medfsl, isic_root):
@@ -100,8 +112,9 @@ def test_a_wandb_failure_loses_no_local_result(medfsl, monkeypatch, failing):
         raise ConnectionError("the service is down")
 
     monkeypatch.setattr(failing, fail)
-    status, _, err = medfsl("train", *SHORT, "out=run")
-    assert (status, err.count("W&B failed")) == (0, 1)
+    status, _, err = medfsl("train", *TINY, "out=run")
+    assert status == 0
+    assert err.count("W&B failed") == 1
     assert read_results("run")["episodes"] == 100
     assert len(Path("run/history.csv").read_text().splitlines()) == 3
 
@@ -128,5 +141,6 @@ def test_a_reports_tables_and_plots_go_up_but_an_explanations_images_do_not(medf
     assert medfsl("explain", f"checkpoint={isic_run}", "logger=wandb", "out=explanation").status == 0
     wandb.teardown()
     logged = " ".join(read_back("report")[2][-1])
-    assert ("tables/ranking" in logged, "figures/roc-curves" in logged) == (True, True)
+    assert "tables/ranking" in logged
+    assert "figures/roc-curves" in logged
     assert not Path("explanation/wandb").exists()

@@ -9,7 +9,7 @@ import pytest
 
 import fsl
 from fsl.app.workspace import open_workspace
-from tests.labelling_page import Tab
+from tests.labelling_page import Tab, wait_until, working
 from tests.release.commands import unpack_images
 from tests.release.d82c6b1.commands import (
     AUTO,
@@ -142,19 +142,38 @@ def test_validate_knows_the_images_that_a_classifier_was_fitted_on(medfsl):
     assert json.loads(Path("again/validation.json").read_text())["images"] == 18
 
 
-def test_check_replaces_the_report_that_it_wrote(medfsl):
-    status, _, err = medfsl(*REPORTS["checked"])
+@pytest.mark.parametrize(("report", "file"), [("checked", "findings.csv"), ("comparison", "tables/ranking.csv")])
+def test_a_report_is_renewed_unless_it_has_been_edited(medfsl, report, file):
+    path = Path(report, file)
+    stored = path.read_bytes()
+    path.write_text("mine")
+    assert f"already holds {file}" in medfsl(*REPORTS[report]).err
+    assert path.read_text() == "mine"
+    path.write_bytes(stored)
+    status, _, err = medfsl(*REPORTS[report])
     assert status == 0, err
+
+
+def test_saving_replaces_a_classifier_unless_its_summary_has_been_edited():
+    classifier = fsl.Classifier.load("of_auto_v1")
+    classifier.save("with_facts")
+    assert fsl.Classifier.load("with_facts").predict_proba(["new_photos/red0.png"]).shape == (1, 3)
+    Path("unequal/summary.txt").write_text("mine")
+    with pytest.raises(fsl.UserError, match=r"summary\.txt"):
+        classifier.save("unequal")
 
 
 def test_labelling_carries_on():
     # The folder that the file names may exist on this machine, and hold other images.
     progress = Path("labelled/labelling.json")
     progress.write_text(json.dumps(json.loads(progress.read_text()) | {"images": str(Path("new_photos").absolute())}))
-    with open_workspace("new_photos", out="labelled", **LABEL) as workspace:
+    with open_workspace("new_photos", out="labelled", **LABEL) as workspace, working(workspace):
         assert list(workspace.answers.classes.values()) == ["red", "green", "blue", "not yet seen"]
         assert workspace.answers.skipped == {"red3.png"}
         assert Tab(workspace).answer("blue3.png", 2).status_code == 200
+        workspace.ask_to_save()
+        wait_until(lambda: workspace.save.stage in ("done", "failed"))
+        assert workspace.save.stage == "done"
     expected = pd.read_csv(STORED / "labelled/labels.csv").to_numpy().tolist()
     assert pd.read_csv("labelled/labels.csv").to_numpy().tolist() == [*expected, ["blue3.png", "blue"]]
 
