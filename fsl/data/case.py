@@ -1,5 +1,6 @@
 """One row of a data set: some pictures that share an answer, and belong to a lesion and a patient."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from fsl.storage.cache import digest_json
@@ -59,6 +60,15 @@ class Case(NamedTuple):
     ) -> "Case":
         """Make a case of one picture."""
         return cls(image_id, (Picture(image_id),), label, split, group, group, lesion, patient, cells, position)
+
+    # Loading calls these two for every case, and `_replace` takes three times as long.
+    def with_digests(self, digests: Mapping[str, str]) -> "Case":
+        """Identify its pictures, from the digests by id."""
+        pictures = tuple([Picture(picture.id, digests[picture.id]) for picture in self.pictures])
+        return self._make((self.id, pictures, *self[2:]))
+
+    def in_group(self, group: str) -> "Case":
+        return self if group == self.group else self._make((*self[:4], group, *self[5:]))
 
     @property
     def digest(self) -> str:

@@ -20,6 +20,8 @@ from fsl.storage.cache import digest_bytes
 
 Rows = NDArray[np.int64]
 SPLITS = ("train", "val", "test")
+# The label of a case that is still to be classified.
+NO_LABEL = "to classify"
 
 
 class Entry(NamedTuple):
@@ -169,12 +171,17 @@ class Catalog:
         return sorted({case.label for case in self.cases})
 
     @property
+    def group_numbers(self) -> NDArray[np.int64]:
+        """The number of each case's group, [N]. Groups are counted in the order in which they first appear."""
+        return pd.factorize(np.array(self.column("group"), dtype=object))[0]
+
+    @property
     def fingerprint(self) -> str:
         """A digest of every case's content, label and split, and of which cases share a group.
 
         The names of the files and of the groups are not part of it.
         """
-        group_numbers = pd.factorize(self.table["group"])[0].tolist()
+        group_numbers = self.group_numbers.tolist()
         rows = zip(self.column("digest"), self.column("label"), self.column("split"), group_numbers, strict=True)
         return digest_bytes(repr(list(rows)).encode())
 

@@ -1,5 +1,8 @@
 """From a data set's name to a catalog that a run can trust."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -7,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 import fsl.data.readers  # noqa: F401  (registers the built-in readers)
-from fsl.data.case import Picture
 from fsl.data.catalog import READERS, SPLITS, Catalog
 from fsl.data.names import as_text
 from fsl.data.patients import with_joined_groups
@@ -20,6 +22,19 @@ from fsl.registry import Spec
 MAX_IMAGES_TRIED = 2000
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Cases hold no cycles, but while many are made, Python's search for those would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def read_catalog(name: str, **options: Any) -> Catalog:
     """Return a registered data set as its reader gives it, without checking it."""
     return READERS.build(Spec(name, options))
@@ -52,6 +67,7 @@ def load_catalog(name: str, missing: str = "error", **options: Any) -> Catalog:
     return add_digests_and_groups(catalog, skip_missing=missing == "skip")
 
 
+@_collector_paused()
 def add_digests_and_groups(catalog: Catalog, skip_missing: bool = False) -> Catalog:
     """Identify every image by its content and give it a group, or report all the catalog's problems together."""
     is_loaded = len(catalog) > 0 and catalog.cases[0].pictures[0].digest != ""
@@ -74,10 +90,8 @@ def with_digests(catalog: Catalog) -> Catalog:
     """Identify each picture by its content. One that can't be read becomes a problem, and its id stands in."""
     ids = [picture.id for picture in catalog.pictures()]
     digests, faults = read_each(catalog.source.digest, ids, "Reading")
-    cases = []
-    for case in catalog.cases:
-        pictures = [Picture(picture.id, digests.get(picture.id, picture.id)) for picture in case.pictures]
-        cases.append(case._replace(pictures=tuple(pictures)))
+    digests |= {image_id: image_id for image_id in faults}
+    cases = [case.with_digests(digests) for case in catalog.cases]
     return replace(catalog, cases=tuple(cases), problems=[*catalog.problems, *_described(faults)])
 
 

@@ -47,34 +47,34 @@ def groups_with_lesions(groups: Sequence[str], lesions: Sequence[str]) -> list[s
 def with_joined_groups(catalog: Catalog) -> Catalog:
     """Make a case with no group its own, and join the groups that hold identical cases. It needs their digests."""
     names = [as_text(case.id) if case.group == "" else case.group for case in catalog.cases]
-    digests = catalog.column("digest")
-    if len(set(digests)) < len(digests):
-        names = _joined(names, digests)
-    cases = [
-        case if case.group == name else case._replace(group=name)
-        for case, name in zip(catalog.cases, names, strict=True)
-    ]
+    joined = _joined(names, catalog.column("digest"))
+    cases = [case.in_group(name) for case, name in zip(catalog.cases, joined, strict=True)]
     return replace(catalog, cases=tuple(cases))
 
 
 def _joined(names: list[str], digests: list[str]) -> list[str]:
-    """Return each case's group, once those that share a digest are one.
+    """Return each case's group once those that share a digest are one, which is named after its first case's.
 
-    Groups and distinct contents are the nodes of a graph, in which each case links its group to its content. Each
-    connected component is one group, named after its first case's.
+    This is union-find: a group that has been joined to another points to it, and the end of the chain is their root.
     """
-    from scipy.sparse import coo_array  # Slow to import, which data with no copies need not wait for.
-    from scipy.sparse.csgraph import connected_components
+    parents: dict[str, str] = {}
 
-    series = pd.Series(names, dtype=object)
-    group_nodes, distinct_groups = pd.factorize(series)
-    content_numbers, distinct_contents = pd.factorize(pd.Series(digests, dtype=object))
-    content_nodes = content_numbers + len(distinct_groups)
-    node_count = len(distinct_groups) + len(distinct_contents)
+    def root(name: str) -> str:
+        while name in parents:
+            parent = parents[name]
+            parents[name] = parents.get(parent, parent)  # This keeps the chains short.
+            name = parent
+        return name
 
-    links = coo_array((np.ones(len(names)), (group_nodes, content_nodes)), shape=(node_count, node_count))
-    _, component_of_node = connected_components(links, directed=False)
-    return series.groupby(component_of_node[group_nodes]).transform("first").tolist()
+    first_holders: dict[str, str] = {}
+    for name, digest in zip(names, digests, strict=True):
+        holder = first_holders.setdefault(digest, name)
+        if holder != name and root(holder) != root(name):
+            parents[root(name)] = root(holder)
+    if not parents:
+        return names
+    first_names: dict[str, str] = {}
+    return [first_names.setdefault(root(name), name) for name in names]
 
 
 def patient_ids(catalog: Catalog) -> list[str]:

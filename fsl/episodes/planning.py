@@ -5,7 +5,6 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from fsl.data.catalog import Catalog, Rows
@@ -39,11 +38,7 @@ def groups_of_each_class(catalog: Catalog, eligible: EligibleRows, group_disjoin
 
     Without `group_disjoint`, every image is a group of its own.
     """
-    if group_disjoint:
-        group_numbers, _ = pd.factorize(catalog.table["group"])
-    else:
-        group_numbers = np.arange(len(catalog))
-
+    group_numbers = catalog.group_numbers if group_disjoint else np.arange(len(catalog))
     supports = _groups_by_label(catalog, eligible.support, group_numbers)
     if eligible.is_shared:
         return [ClassGroups(name, supports[name]) for name in sorted(supports)]

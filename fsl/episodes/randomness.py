@@ -1,4 +1,4 @@
-"""Draws that are the same on every machine and in every release.
+"""Draws that are the same on every machine and in every version of Python.
 
 Python promises that only for `Random.random()` and its seeding, so everything here is built on those two.
 """

@@ -1,35 +1,7 @@
 """One reader for each data set. Importing this package registers them."""
 
-from fsl.data.readers import (
-    brain_tumor,
-    breast_cancer,
-    busi,
-    covid_ct,
-    deepdrid,
-    derm7pt,
-    digits,
-    folder,
-    isic2018,
-    medmnist,
-    omniglot,
-    pad_ufes_20,
-    sd198,
-    table,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "brain_tumor",
-    "breast_cancer",
-    "busi",
-    "covid_ct",
-    "deepdrid",
-    "derm7pt",
-    "digits",
-    "folder",
-    "isic2018",
-    "medmnist",
-    "omniglot",
-    "pad_ufes_20",
-    "sd198",
-    "table",
-]
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

@@ -32,7 +32,7 @@ def read_covid_ct(root: str | Path, groups: bool = True) -> Catalog:
     """Read the slices that the official split lists, in one text file for each class and split.
 
     Args:
-        root: The release's top folder, or the one above it.
+        root: The data set's top folder, or the one above it.
         groups: Whether to read the patients.
     """
     require_flag("data.groups", groups)

@@ -33,7 +33,7 @@ def read_pad_ufes_20(root: str | Path) -> Catalog:
         elif not patient:
             listing.problems.append(f"{place}: no patient_id")
         else:
-            # Different patients' lesions may have the same number.
-            lesion = f"{cells['lesion_id']} of {patient}" if cells.get("lesion_id") else ""
-            listing.add(place, cells["img_id"], label, patient, lesion=lesion)
+            listing.add(
+                place, cells["img_id"], label, patient, lesion=cells.get("lesion_id", ""), patient=patient
+            )
     return listing.catalog(TRAIN_CLASSES, TEST_CLASSES)

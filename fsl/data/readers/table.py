@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from fsl.data.catalog import READERS, Catalog
+from fsl.data.catalog import NO_LABEL, READERS, Catalog
 from fsl.data.folders.search import Layout, children
 from fsl.data.names import is_rounded_number
 from fsl.data.own_data import SPLIT_WORDS, normalise_labels_and_groups
+from fsl.data.patients import groups_with_lesions
 from fsl.data.tables import label_studio, workbooks
 from fsl.data.tables import one_hot as marks
-from fsl.data.tables.columns import DEFAULT_LABEL_COLUMN, Columns, open_with_columns
+from fsl.data.tables.columns import DEFAULT_LABEL_COLUMN, Columns, open_with_columns, open_without_labels
 from fsl.data.tables.finder import ImageFinder
-from fsl.data.tables.groups import groups_of, lesion_of, notes_on_gaps
 from fsl.data.tables.listing import ROUNDED, Listing
 from fsl.data.tables.reading import Row, Table
-from fsl.data.tables.unlabelled_rows import leave_out
-from fsl.errors import UserError, in_a_line
+from fsl.data.tables.row_notes import leave_out, notes_on_gaps
+from fsl.errors import UserError, counted, in_a_line
 from fsl.notes import Note
 
 LAYOUT = Layout(("the images, at the paths that the table gives",))
@@ -45,7 +45,7 @@ def read_own_table(
         group_column: The column of patients, `auto` to look for one by its usual names, or `none`.
         split_column: The column of splits, `auto` to look for one by its usual name, or `none`.
     """
-    root, path = locate_table(root, file)
+    root, path = _locate_table(root, file)
     table, columns = open_with_columns(path, sheet, image_column, label_column, group_column, split_column)
     rows = table.rows(columns.names)
     listing = Listing(ImageFinder(root, root), table)
@@ -55,14 +55,50 @@ def read_own_table(
     unlabelled = [row for row in rows if _is_unlabelled(row, columns)]
     if len(unlabelled) == len(rows):
         raise UserError(f"No row of {table.file} has a label in {in_a_line(columns.labels)}. Check data.label_column.")
-    for row, group in zip(rows, groups_of(rows, columns), strict=True):
-        if not _is_unlabelled(row, columns):
-            _add_row(listing, row, columns, group)
+    for row, group in zip(rows, _groups(rows, columns), strict=True):
+        if _is_unlabelled(row, columns):
+            continue
+        fault = find_fault(row, columns)
+        # A row with no image is reported as just that, so that data.missing=skip can leave it out.
+        if fault and listing.mention(row.cells[columns.image]):
+            listing.problems.append(f"{row.place}: {fault}")
+        else:
+            _add_row(listing, row, columns, _label(row, columns), group)
     leave_out(unlabelled, table, columns, listing)
-    return finish_catalog(listing, columns, dicom_groups=group_column == "auto")
+    return _finish_catalog(listing, columns, dicom_groups=group_column == "auto")
 
 
-def finish_catalog(listing: Listing, columns: Columns, dicom_groups: bool) -> Catalog:
+def list_table(
+    root: str | Path | None = None,
+    file: str | Path | None = None,
+    sheet: str | None = None,
+    image_column: str = "image",
+    group_column: str = "auto",
+    split_column: str = "auto",
+) -> Catalog:
+    """List the images that a table names, whether or not it labels them. The arguments are the keys of `data=table`."""
+    root, path = _locate_table(root, file)
+    table, columns = open_without_labels(path, sheet, image_column, group_column, split_column)
+    rows = table.rows(columns.names)
+    listing = Listing(ImageFinder(root, root), table)
+    listing.warnings += columns.notes
+    if columns.group:
+        listing.warnings += notes_on_gaps(rows, columns.group)
+    for row, group in zip(rows, _groups(rows, columns), strict=True):
+        if fault := find_fault(row, columns):
+            listing.problems.append(f"{row.place}: {fault}")
+        else:
+            _add_row(listing, row, columns, NO_LABEL, group)
+
+    catalog = _finish_catalog(listing, columns, dicom_groups=group_column == "auto")
+    repeats = len(rows) - len(catalog) - len(catalog.missing) - len(catalog.problems)
+    if repeats <= 0:
+        return catalog
+    message = f"Left out {counted(repeats, 'row')} whose image an earlier row names too."
+    return catalog.with_notes(Note("repeated_rows", message))
+
+
+def _finish_catalog(listing: Listing, columns: Columns, dicom_groups: bool) -> Catalog:
     """Make the catalog of a table's rows."""
     catalog = normalise_labels_and_groups(listing.catalog(), dicom_groups)
     names_patients = any(case.patient for case in catalog.cases)
@@ -85,15 +121,21 @@ def _notes_on_form(table: Table, rows: list[Row], columns: Columns) -> list[Note
     return notes
 
 
-def _add_row(listing: Listing, row: Row, columns: Columns, group: str) -> None:
-    image = row.cells[columns.image]
-    fault = find_fault(row, columns)
-    # A row with no image is reported as just that, so that data.missing=skip can leave it out.
-    if fault and listing.mention(image):
-        listing.problems.append(f"{row.place}: {fault}")
-        return
-    split_word = row.cells[columns.split].lower() if columns.split else ""
-    listing.add(row.place, image, _label(row, columns), group, SPLIT_WORDS.get(split_word, ""), lesion_of(row, columns))
+def _cell(row: Row, column: str | None) -> str:
+    return row.cells[column] if column else ""
+
+
+def _groups(rows: list[Row], columns: Columns) -> list[str]:
+    groups = [_cell(row, columns.group) for row in rows]
+    if columns.group is None or columns.lesion is None:
+        return groups
+    return groups_with_lesions(groups, [row.cells[columns.lesion] for row in rows])
+
+
+def _add_row(listing: Listing, row: Row, columns: Columns, label: str, group: str) -> None:
+    split = SPLIT_WORDS.get(_cell(row, columns.split).lower(), "")
+    lesion = _cell(row, columns.lesion)
+    listing.add(row.place, row.cells[columns.image], label, group, split, lesion, _cell(row, columns.patient))
 
 
 def _label(row: Row, columns: Columns) -> str:
@@ -127,7 +169,7 @@ def find_fault(row: Row, columns: Columns) -> str | None:
     return None
 
 
-def locate_table(root: str | Path | None, file: str | Path | None) -> tuple[Path, Path]:
+def _locate_table(root: str | Path | None, file: str | Path | None) -> tuple[Path, Path]:
     """Return the images' folder and the table, working out whichever was not given."""
     if file is None:
         folder = LAYOUT.root(root or "data/table")

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fsl.images.formats.dicom_bit_depth import as_first_shown
+from fsl.images.formats.dicom_bit_depth import as_shown_by_bit_depth
 from fsl.images.formats.dicom_damage import (
     INCOMPLETE,
     read_image,
@@ -117,6 +117,6 @@ def _decompress(dataset: Any) -> NDArray[Any]:
 
 def _as_bytes(stored: NDArray[Any], dataset: Any, scaling: str) -> NDArray[np.uint8]:
     if scaling == BIT_DEPTH:
-        with suppress(Exception):  # No model has seen a file that release 0.1.0 refused, so it is read as today.
-            return as_first_shown(stored, dataset)
+        with suppress(Exception):  # A file that pydicom's functions refuse gets the standard's steps.
+            return as_shown_by_bit_depth(stored, dataset)
     return as_shown(stored, dataset, scaling)

@@ -1,4 +1,4 @@
-"""DICOM's levels as release 0.1.0 showed them, for the models that it made. Never change this recipe."""
+"""DICOM's levels under the rule `bit_depth`, by pydicom's own functions. Stored models rely on each step."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from fsl.images.levels import BIT_DEPTH, span_to_bytes, to_bytes
 FAR_OUTSIDE_ANY_WINDOW = 1e12
 
 
-def as_first_shown(stored: NDArray[Any], dataset: Any) -> NDArray[np.uint8]:
+def as_shown_by_bit_depth(stored: NDArray[Any], dataset: Any) -> NDArray[np.uint8]:
     """Turn stored values [H, W] or [H, W, 3] into 8 bits."""
     from pydicom.pixels import apply_color_lut
 

@@ -205,6 +205,6 @@ def _is_inverted(page: Any, scaling: str) -> bool:
         return False
     if page.bitspersample > 8 and "PhotometricInterpretation" not in page.tags:
         return False  # tifffile reports a missing tag as white-is-zero.
-    # Release 0.1.0 read these two kinds, and didn't invert them.
-    was_overlooked = page.dtype == np.float32 or (page.dtype == np.uint16 and page.parent.byteorder == "<")
-    return not (was_overlooked and scaling == BIT_DEPTH)
+    # Under `bit_depth` these two kinds keep their stored polarity, as they do in Pillow.
+    keeps_polarity = page.dtype == np.float32 or (page.dtype == np.uint16 and page.parent.byteorder == "<")
+    return not (keeps_polarity and scaling == BIT_DEPTH)
