@@ -22,7 +22,9 @@ def origin_of(path: Path) -> Origin:
     """Read a file's header. A damaged file is reported later, when it is decoded."""
     try:
         if dicom.is_dicom(path):
-            return _origin_of_dicom(path)
+            header = dicom.read_header(path)
+            camera = _camera(header.get("Manufacturer"), header.get("ManufacturerModelName"))
+            return Origin(int(header.Columns), int(header.Rows), "DICOM", camera)
         with Image.open(path, formats=["TIFF"]) if is_tiff(path) else open_picture(path) as image:
             # The method of a PNG would decode the picture, to look for tags after it.
             tags = Image.Image.getexif(image)
@@ -30,14 +32,6 @@ def origin_of(path: Path) -> Origin:
             return Origin(image.width, image.height, image.format or "", camera)
     except Exception:  # Decoders raise many kinds of error on a damaged file.
         return Origin()
-
-
-def _origin_of_dicom(path: Path) -> Origin:
-    from pydicom import dcmread
-
-    tags = dcmread(path, stop_before_pixels=True, force=True)
-    camera = _camera(tags.get("Manufacturer"), tags.get("ManufacturerModelName"))
-    return Origin(int(tags.Columns), int(tags.Rows), "DICOM", camera)
 
 
 def _camera(make: object, model: object) -> str:

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from fsl.backbones.blocks import last_blocks
 from fsl.backbones.module import ModuleBackbone
 from fsl.heads import HEADS, Head
-from fsl.heads.calling import ensure_parameters, has_own_parameters
+from fsl.heads.calling import ensure_parameters, has_own_parameters, require_supported
 from fsl.heads.metric import Relation
 from fsl.images.resize import Resize
 from fsl.models.backbones import BackboneLike, build_backbone, feature_size, require_spatial_map
@@ -82,6 +82,9 @@ class Model(nn.Module):
 def build_head(given: HeadLike) -> tuple[Head, Spec]:
     """Build what `model=` takes, and return it with its spec. A head is used as it is, and not copied."""
     if isinstance(given, Head):
+        require_supported(given)
         return given, spec_of(given, HEADS)
     spec = Spec(given) if isinstance(given, str) else given
-    return HEADS.build(spec), HEADS.with_owner(spec)
+    head = HEADS.build(spec)
+    require_supported(head)
+    return head, HEADS.with_owner(spec)

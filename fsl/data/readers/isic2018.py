@@ -1,7 +1,6 @@
 """ISIC 2018 task 3 (HAM10000), as the challenge ships it or as Kaggle does."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout, find
@@ -30,12 +29,6 @@ LAYOUT = Layout(
     ),
     "ISIC 2018 task 3 from https://challenge.isic-archive.com/data/#2018",
 )
-
-
-class _LabelledRow(NamedTuple):
-    place: str
-    image: str
-    label: str
 
 
 @READERS.register_built_in("isic2018")
@@ -78,13 +71,13 @@ def _stem(image: str) -> str:
     return image.lower().removesuffix(".jpg")
 
 
-def _read_labels(table: Path) -> list[_LabelledRow]:
-    """Read Kaggle's metadata, which names each class, or the challenge's table, which has a column for each."""
+def _read_labels(table: Path) -> list[tuple[str, str, str]]:
+    """Return each row's place, image and label. Kaggle names the class, and the challenge has a column for each."""
     if _is_metadata(table):
         rows = read_table(table, ["image_id", "dx"])
-        return [_LabelledRow(place, cells["image_id"], cells["dx"].upper()) for place, cells in rows]
+        return [(place, cells["image_id"], cells["dx"].upper()) for place, cells in rows]
     rows = read_table(table, ["image", *CLASSES])
-    return [_LabelledRow(place, cells["image"], _one_hot_label(cells)) for place, cells in rows]
+    return [(place, cells["image"], _one_hot_label(cells)) for place, cells in rows]
 
 
 def _one_hot_label(cells: dict[str, str]) -> str:

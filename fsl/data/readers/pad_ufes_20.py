@@ -33,7 +33,5 @@ def read_pad_ufes_20(root: str | Path) -> Catalog:
         elif not patient:
             listing.problems.append(f"{place}: no patient_id")
         else:
-            listing.add(
-                place, cells["img_id"], label, patient, lesion=cells.get("lesion_id", ""), patient=patient
-            )
+            listing.add(place, cells["img_id"], label, patient, lesion=cells.get("lesion_id", ""), patient=patient)
     return listing.catalog(TRAIN_CLASSES, TEST_CLASSES)

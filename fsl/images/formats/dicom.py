@@ -35,29 +35,28 @@ def is_dicom(path: Path) -> bool:
     return start[PREAMBLE_BYTES:] == PREFIX
 
 
-def has_no_pixels(path: Path) -> bool:
-    """Tell a report, a presentation state or the like. A damaged file is none, so that decoding reports it."""
+def read_header(path: Path, tags: list[str] | None = None) -> Any:
+    """Read the tags before the pixels, or only some. On a damaged file, pydicom raises many kinds of error."""
     from pydicom import dcmread
 
+    return dcmread(path, specific_tags=tags, stop_before_pixels=True, force=True)
+
+
+def has_no_pixels(path: Path) -> bool:
+    """Tell a report, a presentation state or the like. A damaged file is none, so that decoding reports it."""
     if path.name.upper() == "DICOMDIR":
         return True
-    tags = ["SOPClassUID", "SOPInstanceUID", "Rows"]
-    try:
-        dataset = dcmread(path, specific_tags=tags, stop_before_pixels=True, force=True)
+    with suppress(Exception):
+        dataset = read_header(path, ["SOPClassUID", "SOPInstanceUID", "Rows"])
         return bool(storage_class(dataset)) and not should_have_pixels(dataset)
-    except Exception:  # pydicom raises many kinds of error on a damaged file.
-        return False
+    return False
 
 
 def patient_id(path: Path) -> str:
     """Return the file's patient id, or "" if it has none. A damaged file is reported later, when it is decoded."""
-    from pydicom import dcmread
-
-    try:
-        dataset = dcmread(path, specific_tags=["PatientID"], stop_before_pixels=True, force=True)
-        return str(dataset.get("PatientID") or "")
-    except Exception:  # pydicom raises many kinds of error on a damaged file.
-        return ""
+    with suppress(Exception):
+        return str(read_header(path, ["PatientID"]).get("PatientID") or "")
+    return ""
 
 
 def open_dicom(path: Path, scaling: str) -> Image.Image:

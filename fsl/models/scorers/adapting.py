@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from fsl.backbones import Backbone
 from fsl.data.catalog import Rows
 from fsl.data.decoded import DecodedImages
 from fsl.heads.calling import float32_with_gradients
@@ -48,14 +49,18 @@ class AdaptingScorer(Scorer):
             backbone = deepcopy(self._part)
             self.head.adapt_backbone(backbone, support, labels, batch.n_classes)
 
-        adapted = replace(self.embedder, backbone=backbone.eval())
         inputs = torch.cat([support, self._read(self._rows_at(batch.query[place]))])
-        features = torch.cat([adapted.of_images(part) for part in inputs.split(adapted.batch_size)]).to(device)
+        features = self._features(backbone.eval(), inputs)
         support_positions, query_positions = torch.arange(len(inputs), device=device).tensor_split([len(support)])
         episode = IndexBatch(
             batch.indices[place, None], support_positions[None], labels[None], query_positions[None], batch.n_classes
         )
         return score_episodes(self.head, features, episode)
+
+    def _features(self, backbone: Backbone, inputs: Tensor) -> Tensor:
+        """Return the features [N, D], on the device, that a tuned backbone gives for what `_read` returns."""
+        tuned = replace(self.embedder, backbone=backbone)
+        return torch.cat([tuned.of_images(batch) for batch in inputs.split(tuned.batch_size)]).to(tuned.device)
 
     def _support_images(self, positions: Tensor) -> Tensor:
         """Return what `_read` gives for one episode's supports [N, ...], which end with their augmented copies."""

@@ -1,7 +1,6 @@
 """Scoring with a backbone and a classifier that an inner loop has tuned together."""
 
 from copy import deepcopy
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -26,8 +25,6 @@ class InnerLoopScorer(AdaptingScorer):
             backbone = deepcopy(self.embedder.backbone)
             classifier = self.head.adapt(backbone, support, labels, batch.n_classes)
 
-        adapted = replace(self.embedder, backbone=backbone)
-        query = self._read(self._rows_at(batch.query[place]))
-        features = torch.cat([adapted.of_images(part) for part in query.split(adapted.batch_size)])
+        features = self._features(backbone, self._read(self._rows_at(batch.query[place])))
         with float32_with_gradients(device), torch.no_grad():
-            return self.head.score(classifier, features.to(device)[None])
+            return self.head.score(classifier, features[None])
