@@ -15,12 +15,10 @@ from lightning.pytorch.utilities import move_data_to_device
 
 from benchmarks.easyfsl_peer import Files, Peer, score_features
 from benchmarks.timing import duration, parser, prepare, print_table, race
-from fsl.config.request import Request
 from fsl.config.settings import Training
 from fsl.data.loading import load_catalog
 from fsl.episodes.protocol import Protocol
 from fsl.models.episode_batches import EvaluationBatches, IndexBatch
-from fsl.models.features import Embedder
 from fsl.models.hardware import has_bfloat16
 from fsl.models.scoring import score_episodes
 from fsl.training.datamodule import EpisodeDataModule
@@ -52,7 +50,7 @@ class Contest:
         self.options = options
         self.device = options.device
         self.catalog = load_catalog("isic2018", root=options.root)
-        self.data = EpisodeDataModule(self.catalog, Protocol("novel", way=2), Training())
+        self.data = EpisodeDataModule(self.catalog, Protocol("novel", way=2), Training.from_recipe("paper"))
         self.model = EpisodicModel("pnet", "conv6").to(self.device)
         bfloat16 = has_bfloat16(self.device.type)
         self.autocast = torch.autocast(self.device.type, torch.bfloat16, enabled=bfloat16)
@@ -66,7 +64,7 @@ class Contest:
     def training_episodes(self) -> dict[str, Times]:
         """Times one episode's worth of training by each recipe, as the mean over several."""
         count = self.options.peer_episodes
-        recipes = {"the paper's recipe": Training(), "our recipe": Request.of({"data": "isic2018"}).settings().train}
+        recipes = {"the paper's recipe": Training.from_recipe("paper"), "our recipe": Training()}
         ours = {name: self._our_training(training, count) for name, training in recipes.items()}
         times = race(ours | self._peer_work("train"), self.options)
         peer, tuned_peer = self._best_peers(times)
@@ -125,7 +123,7 @@ class Contest:
         return Times(times["ours"], times["peer"], times["peer"])
 
     def _features(self, batches: EvaluationBatches) -> torch.Tensor:
-        embedder = Embedder(self.model.backbone.eval(), self.model.resize, self.device, self.precision)
+        embedder = self.model.eval().embedder(self.device, self.precision)
         return embedder.cached(self.catalog, batches.rows).to(self.device)
 
     @torch.no_grad()

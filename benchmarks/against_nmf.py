@@ -20,7 +20,6 @@ from fsl.heads import DNMF, NMF, SCNMFS
 from fsl.heads.base import membership
 from fsl.heads.subspace import NonNegativeHead
 from fsl.models.episode_batches import IndexBatch
-from fsl.models.features import Embedder
 from fsl.models.scoring import score_episodes
 from fsl.subspaces import factors, fast, paper
 from fsl.training.datamodule import EpisodeDataModule
@@ -42,7 +41,7 @@ def real_episodes(options: argparse.Namespace) -> FeaturesAndEpisodes:
         return load_episodes(options.features)
     catalog = load_catalog("dermamnist", root=options.root)
     model = FewShotModel("knn", "resnet18", 50).eval()
-    embedder = Embedder(model.backbone, model.resize, torch.device("cpu"))
+    embedder = model.embedder(torch.device("cpu"))
     by_supports = {}
     for supports, queries in QUERIES_BY_SUPPORTS.items():
         protocol = Protocol(split="random", support_size=supports, query_size=queries)

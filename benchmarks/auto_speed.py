@@ -1,4 +1,4 @@
-"""Compare how fast `model=auto` embeds images, at each quality, with `model=auto_v1`.
+"""Compare how fast `model=auto` embeds images, at each quality, with `backbone=dinov2_pooled`.
 
 It times the step from decoded pixels to features, as a run takes it. That time doesn't depend on what the images show.
 """
@@ -17,11 +17,11 @@ from fsl.models.features import Embedder
 from fsl.models.model import Model
 from fsl.registry import Spec
 
-EARLIER = "auto_v1"
+REFERENCE = "dinov2_pooled"
 
 
 def contenders(device: torch.device) -> dict[str, Model]:
-    models = {EARLIER: Model(EARLIER, "dinov2_pooled")}
+    models = {REFERENCE: Model("auto", REFERENCE)}
     for quality in VIEWS_BY_QUALITY:
         models[f"auto quality={quality}"] = Model("auto", Spec("dinov2_salient", {"quality": quality}))
     return {name: model.to(device).eval() for name, model in models.items()}
@@ -49,11 +49,11 @@ def main() -> None:
     prepare(options)
 
     models = contenders(options.device)
-    rows = [["Images", "Model", "Images a second", f"Times as fast as {EARLIER}"]]
+    rows = [["Images", "Model", "Images a second", f"Times as fast as {REFERENCE}"]]
     for kind, thumbnails in (("Photographs", False), ("Thumbnails", True)):
         rates = images_per_second(models, thumbnails, options)
         for name, rate in rates.items():
-            rows.append([kind, name, f"{rate:.1f}", f"{rate / rates[EARLIER]:.2f}"])
+            rows.append([kind, name, f"{rate:.1f}", f"{rate / rates[REFERENCE]:.2f}"])
     print_table(rows)
 
 

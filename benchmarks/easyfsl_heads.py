@@ -14,6 +14,7 @@ from tqdm import tqdm
 import fsl
 from benchmarks.easyfsl_peer import score_features
 from benchmarks.timing import duration, parser, prepare, print_table, race
+from fsl.heads.calling import prepared_copy
 from fsl.models.episode_batches import IMAGES_PER_BATCH, IMAGES_PER_BATCH_ON_A_GPU, IndexBatch
 from fsl.models.scoring import score_episodes
 
@@ -96,7 +97,7 @@ def made_up_episodes(options: argparse.Namespace) -> IndexBatch:
 def compare(name: str, pair: Pair, features: Tensor, batch: IndexBatch, options: argparse.Namespace) -> list[str]:
     """Returns one row of the table."""
     head = fsl.HEADS.build(fsl.Spec(name, pair.settings)).eval()
-    head.prepare(features, torch.arange(WAY, device=features.device).repeat_interleave(IMAGES_PER_CLASS))
+    head = prepared_copy(head, features, torch.arange(WAY, device=features.device).repeat_interleave(IMAGES_PER_CLASS))
     few = slice(pair.peer_episodes)
     ours = partial(score_episodes, head, features, batch)
     peer = partial(

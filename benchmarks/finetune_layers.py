@@ -11,7 +11,6 @@ from benchmarks.timing import duration, parser, prepare, print_table, race
 from fsl.heads import Finetune
 from fsl.heads.calling import float32_with_gradients
 from fsl.models.adaptation import adaptable_copy
-from fsl.models.features import Embedder
 from fsl.models.model import Model
 
 WAY = 3
@@ -32,7 +31,7 @@ def compare(backbone: str, options: argparse.Namespace) -> list[str]:
     """Returns one row of the table. From pixels too, the earlier blocks are frozen, and have no backward pass."""
     head = Finetune(layers=options.layers)
     model = Model(head, backbone, options.image_size).to(options.device).eval()
-    whole, part, front = adaptable_copy(head, Embedder(model.backbone, model.resize, options.device))
+    whole, part, front = adaptable_copy(head, model.embedder(options.device))
     if front is None:
         return [backbone, "can't be cut", "", "", ""]
 

@@ -27,7 +27,7 @@ EPISODES_PER_STRETCH = 20
 def peer_rows(options: argparse.Namespace) -> list[list[str]]:
     """Train easyfsl's model, and return a row for a tenth of the time, half and all of it. Its tests are not timed."""
     catalog = fsl.load_catalog("isic2018", root=options.root)
-    data = fsl.EpisodeDataModule(catalog, fsl.Protocol("novel", way=2), fsl.Training())
+    data = fsl.EpisodeDataModule(catalog, fsl.Protocol("novel", way=2), fsl.Training.from_recipe("paper"))
     files = Files(catalog, IMAGE_SIZE, augment=True)
     torch.manual_seed(0)
     peer = Peer(options.device, options.tuned, has_bfloat16(options.device.type), options.workers)

@@ -18,7 +18,6 @@ from fsl.episodes.protocol import Protocol
 from fsl.heads import NMF
 from fsl.heads.base import membership
 from fsl.heads.neighbours import vote
-from fsl.models.features import Embedder
 from fsl.subspaces import fast
 from fsl.training.datamodule import EpisodeDataModule
 from fsl.training.frozen import FewShotModel
@@ -33,7 +32,7 @@ def measure(name: str, root: Path, count: int) -> dict[str, float]:
     catalog = load_catalog(name, root=root)
     model = FewShotModel("knn", Spec("resnet18", {"weights": "resnet18.tv_in1k"}), 50).eval()
     batches = EpisodeDataModule(catalog, Protocol(stage="val", shot=10, query=10, episodes=count)).test_batches
-    features = Embedder(model.backbone, model.resize, torch.device("cpu")).cached(catalog, batches.rows)
+    features = model.embedder(torch.device("cpu")).cached(catalog, batches.rows)
     episodes = batches.episodes
     support = features[episodes.support]
     query = features[episodes.query]

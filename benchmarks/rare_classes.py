@@ -16,7 +16,6 @@ from fsl.data.catalog import Catalog, Rows
 from fsl.data.loading import load_catalog
 from fsl.heads import Head
 from fsl.metrics.calibration import Floats, Numbers
-from fsl.models.features import Embedder
 from fsl.training.frozen import FewShotModel
 
 # Only so many lesions of a class are embedded, with one image of each. Those that a draw leaves over are its test.
@@ -47,7 +46,7 @@ PAIRS = (
 
 
 def embed(model: FewShotModel, catalog: Catalog, rows: Rows) -> Tensor:
-    return Embedder(model.backbone, model.resize, torch.device("cpu")).cached(catalog, rows)
+    return model.embedder(torch.device("cpu")).cached(catalog, rows)
 
 
 def pool_rows(catalog: Catalog, label: str, size: int) -> Rows:
@@ -122,7 +121,7 @@ def draw_patients(head: Head, features: Tensor, labels: Numbers, groups: Numbers
         "single fit: lowest sensitivity": single_fit.min(),
         "covered by the set, averaged over classes": coverages.mean(),
         "size of the set": plausible.sum(axis=1).mean(),
-        "fit's own estimate of that size": fitted.mean_set_size(COVERAGE),
+        "fit's own estimate of that size": fitted.plausible(fitted.held_out.probabilities, COVERAGE).sum(axis=1).mean(),
         "classes not ruled out": len(fitted.not_ruled_out(COVERAGE)),
     }
 

@@ -14,9 +14,8 @@ from fsl.classifier.calibrated import Calibrated
 from fsl.data.catalog import Catalog, Rows
 from fsl.data.decoded import has_small_images
 from fsl.data.loading import load_catalog
-from fsl.data.subsets import only_rows, only_split
+from fsl.data.subsets import only_split
 from fsl.heads import Head
-from fsl.models.features import Embedder
 from fsl.models.model import Model
 
 ISIC_RARE_CLASSES = ("AKIEC", "DF", "VASC")
@@ -44,7 +43,7 @@ class Sample:
         model = Model("auto", "dinov2_salient").eval()
         if has_small_images(catalog):
             model.image_size = model.backbone.small_image_size
-        embedder = Embedder(model.backbone, model.resize, torch.device("cpu"))
+        embedder = model.embedder(torch.device("cpu"))
         features = embedder.cached(catalog, np.arange(len(catalog)))
         labels, _ = catalog.table["label"].factorize(sort=True)
         groups, _ = catalog.table["group"].factorize()
@@ -71,8 +70,8 @@ def _catalog(name: str, data_folder: Path) -> Catalog:
     isic = load_catalog("isic2018", root=data_folder / "isic2018")
     table = isic.table
     if name == "isic_rare":
-        return only_rows(isic, table["label"].isin(ISIC_RARE_CLASSES).to_numpy())
+        return isic.only(table["label"].isin(ISIC_RARE_CLASSES).to_numpy())
     # Whole lesions are taken, in the order of one of their images' digests, which is as good as random.
     shuffled = table.assign(order=table.groupby("group")["digest"].transform("first")).sort_values("order")
     chosen = shuffled[shuffled["label"].isin(ISIC_TRAINING_CLASSES)].groupby("label").head(IMAGES_PER_TRAINING_CLASS)
-    return only_rows(isic, table.index.isin(chosen.index))
+    return isic.only(table.index.isin(chosen.index))

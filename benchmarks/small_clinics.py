@@ -11,7 +11,6 @@ from torch import Tensor
 from fsl.classifier.calibrated import Calibrated
 from fsl.data.catalog import Catalog, Rows
 from fsl.data.loading import load_catalog
-from fsl.models.features import Embedder
 from fsl.training.frozen import FewShotModel
 
 RARE_CLASSES = ("AKIEC", "DF", "VASC")
@@ -61,7 +60,7 @@ def main() -> None:
     model = FewShotModel("auto", "dinov2_salient").eval()
 
     def embed(catalog: Catalog, rows: Rows) -> Tensor:
-        return Embedder(model.backbone, model.resize, torch.device("cpu")).cached(catalog, rows)
+        return model.embedder(torch.device("cpu")).cached(catalog, rows)
 
     isic = load_catalog("isic2018", root=arguments.data / "isic2018")
     rows = np.flatnonzero(isic.table["label"].isin(RARE_CLASSES))

@@ -10,7 +10,7 @@ import fsl
 IMAGES = 1000
 RARE_CLASSES = ["AKIEC", "DF", "VASC"]
 # The second run keeps the IPNet paper's recipe.
-STRATEGIES = ("auto", "episodic")
+RECIPES = ("medfsl", "paper")
 
 
 def small_table(root: Path) -> pd.DataFrame:
@@ -26,7 +26,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", type=Path, help="the ISIC 2018 folder")
     parser.add_argument("--out", type=Path, default=Path("runs/small_training_set"), help="where the runs are kept")
-    parser.add_argument("--strategies", nargs="+", default=STRATEGIES, choices=STRATEGIES)
+    parser.add_argument("--recipes", nargs="+", default=RECIPES, choices=RECIPES)
     options = parser.parse_args()
 
     options.out.mkdir(parents=True, exist_ok=True)
@@ -34,9 +34,9 @@ def main() -> None:
     small_table(options.root).to_csv(file, index=False)
     data = fsl.Spec("table", {"root": options.root, "file": file, "test_classes": RARE_CLASSES})
     runs = []
-    for strategy in options.strategies:
-        out = options.out / strategy
-        runs.append(fsl.train(model="pnet", data=data, classes="novel", way=2, train={"strategy": strategy}, out=out))
+    for recipe in options.recipes:
+        out = options.out / recipe
+        runs.append(fsl.train(model="pnet", data=data, classes="novel", way=2, recipe=recipe, out=out))
     print(*fsl.compare(runs=runs, out=options.out / "comparison").verdict, sep="\n")
 
 

@@ -132,12 +132,12 @@ def shortcuts(data: Path, _: int) -> None:
     """Count the warnings that labels get once they are shuffled, when no clue can tell them."""
     for name, columns in (("pad_ufes_20", ["age", "region", "gender", "fitspatrick"]), ("busi", [])):
         catalog = load_catalog(name, root=data / name)
-        table = catalog.table
         warned = 0
         for seed in range(SHUFFLED_SETS):
-            shuffled = table.assign(label=np.random.default_rng(seed).permutation(table["label"]))
+            labels = np.random.default_rng(seed).permutation(catalog.column("label")).tolist()
+            shuffled = tuple(case._replace(label=label) for case, label in zip(catalog.cases, labels, strict=True))
             # BUSI's folders are named after its true labels, which shuffling makes one more clue that tells nothing.
-            warned += bool(find_shortcuts(replace(catalog, table=shuffled), columns))
+            warned += bool(find_shortcuts(replace(catalog, cases=shuffled), columns))
         print(f"{name}: {warned} of {SHUFFLED_SETS} shuffled sets are warned of. With the true labels:")
         for note in find_shortcuts(catalog, columns):
             print(" ", note.message.split(". ")[0])

@@ -14,12 +14,11 @@ from torch import Tensor
 
 from fsl.classifier.calibrated import Calibrated
 from fsl.classifier.self_training import Pool
-from fsl.commands.classifier_model import frozen_model, with_classifier_defaults
+from fsl.commands.fit import frozen_model
 from fsl.config.request import Request
 from fsl.data.catalog import Catalog
 from fsl.data.loading import load_catalog
 from fsl.heads import Head
-from fsl.models.features import Embedder
 
 LABELS_PER_CLASS = 5
 UNLABELLED = 300
@@ -87,8 +86,8 @@ def gains_on(
     name: str, catalog: Catalog, chosen: pd.DataFrame, make_draw: Callable[[pd.DataFrame, int], Draw], draws: int
 ) -> pd.Series:
     """Print the figures on the `chosen` rows of a catalog's table, and return each draw's gain in points."""
-    model = frozen_model(*with_classifier_defaults(Request.of({})), catalog).eval()
-    features = Embedder(model.backbone, model.resize, torch.device("cpu")).cached(catalog, chosen.index.to_numpy())
+    model = frozen_model(Request.of({"model": "auto"}), catalog).eval()
+    features = model.embedder(torch.device("cpu")).cached(catalog, chosen.index.to_numpy())
     table = chosen.assign(label=chosen["label"].factorize(sort=True)[0], row=np.arange(len(chosen)))
 
     plain = []

@@ -110,12 +110,6 @@ def require_flag(key: str, value: object) -> None:
         raise UserError(f"{key}={value} is not valid. Give true or false.")
 
 
-def require_coverage(value: object) -> float:
-    if not isinstance(value, float) or not 0 < value < 1:
-        raise UserError(f"coverage={value} is not valid. Give a share between 0 and 1, such as 0.9.")
-    return value
-
-
 def _as_number(value: object) -> float:
     """Return a number as it is, and anything else as NaN, which lies in no range."""
     if isinstance(value, bool) or not isinstance(value, int | float):

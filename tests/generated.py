@@ -208,10 +208,10 @@ from fsl.images.resize import Resize
 class Mine(fsl.Head):
     def __init__(self, crash_on_rank=-1):
         super().__init__()
-        self.crash_on_rank, self.offset = crash_on_rank, 0.0
+        self.crash_on_rank = crash_on_rank
 
-    def prepare(self, features, labels):
-        self.offset = 1000.0 * len(labels.unique())
+    def learn_from_training_classes(self, features, labels):
+        return {"offset": torch.tensor(1000.0 * len(labels.unique()))}
 
     def fit(self, support, labels, n_classes):
         assert os.environ.get("LOCAL_RANK") != str(self.crash_on_rank), "planted crash"
@@ -220,7 +220,8 @@ class Mine(fsl.Head):
         return {"weights": -torch.autograd.grad(loss, weights)[0]}
 
     def score(self, state, query):
-        return query @ state["weights"] + self.offset
+        offset = self.training_class_state["offset"] if self.training_class_state else 0
+        return query @ state["weights"] + offset
 
 @fsl.BACKBONES.register("colour")
 class Colour(fsl.Backbone):

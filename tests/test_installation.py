@@ -52,7 +52,8 @@ def test_a_real_ctrl_c_ends_with_one_line_and_no_partial_file(tmp_path, empty_ca
             said += process.stderr.read1()
         process.send_signal(signal.SIGINT)
         said += process.communicate(timeout=60)[1]
-    assert (process.returncode, b"Traceback" in said) == (130, False)
+    assert process.returncode == 130
+    assert b"Traceback" not in said
     assert not [*tmp_path.rglob("*.partial"), *tmp_path.rglob("results.json")]
 
 

@@ -13,10 +13,12 @@ from itertools import count
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 import fsl
 from fsl.storage.cache import digest_file
-from fsl.storage.claiming import claimed
+from fsl.storage.claiming import LOCK_FILE, claimed
+from fsl.storage.file_names import MANIFEST
 from fsl.storage.replacing import replacing
 from tests import generated
 from tests.processes import finish, run, start
@@ -26,6 +28,7 @@ OLD = {"a": "old", "sub/b": "old", "only_old": "old"}
 NEW = {"a": "new", "sub/b": "new", "more/only_new": "new"}
 USERS = {"mine": "mine", "sub/mine": "mine"}
 STEPS = ("mkdir", "link", "symlink", "rename", "replace", "unlink", "rmdir", "fsync")
+SHORT_TRAINING = ("train.episodes=1", "train.shot=1", "train.validation_episodes=2")
 PHOTOS = ("data=folder", "data.root=photos")
 
 
@@ -99,11 +102,18 @@ def photos():
             generated.save_picture(Path("photos", label, f"{number}.png"), label)
 
 
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    out = tmp_path_factory.mktemp("trained")
+    fsl.train(backbone="conv4", episodes=3, train={"episodes": 1, "validation_episodes": 2}, out=out)
+    return out
+
+
 @pytest.fixture
 def commands(photos, tiny_backbone):
     network = f"backbone={tiny_backbone}"
     return {
-        "train": ("train", *PHOTOS, "backbone=conv4", "shot=2", "episodes=3", "train.episodes=1", "train.shot=1"),
+        "train": ("train", *PHOTOS, "backbone=conv4", "shot=2", "episodes=3", *SHORT_TRAINING),
         "evaluate": ("evaluate", *PHOTOS, "model=knn", network, "shot=2", "episodes=3"),
         "fit": ("fit", *PHOTOS, network),
         "predict": ("predict", f"classifier={STORED / 'classifier'}", "images=photos"),
@@ -127,7 +137,8 @@ def test_a_kill_at_any_step_leaves_the_old_files_or_the_new_and_the_next_command
     for copy, expected in zip(copies, seen, strict=True):
         with claimed(copy):
             pass
-        assert (visible(copy), debris(copy)) == (expected, [])
+        assert visible(copy) == expected
+        assert debris(copy) == []
 
 
 def test_a_failure_at_any_step_leaves_the_old_files_or_the_new(monkeypatch):
@@ -156,7 +167,8 @@ def test_files_are_replaced_where_there_are_no_links(monkeypatch):
     write("out", OLD | USERS)
     monkeypatch.setattr(os, "symlink", refuse)
     replace_old_by_new("out")
-    assert (visible("out"), debris("out")) == (as_bytes(NEW | USERS), [])
+    assert visible("out") == as_bytes(NEW | USERS)
+    assert debris("out") == []
 
 
 @pytest.mark.parametrize(("command", "change"), [("train", "train.seed=1"), ("fit", "model=ridge")])
@@ -189,8 +201,10 @@ def test_at_every_step_of_an_overwrite_one_whole_result_is_there(medfsl, command
 def test_a_users_file_is_never_replaced_unasked(refused, commands, command, name):
     write("out", {name: "mine"})
     message = refused(*commands[command], "out=out")
-    assert (name in message, "overwrite=true" in message) == (True, True)
-    assert (visible("out"), debris("out")) == ({name: b"mine"}, [])
+    assert name in message
+    assert "overwrite=true" in message
+    assert visible("out") == {name: b"mine"}
+    assert debris("out") == []
 
 
 @pytest.mark.parametrize("command", ["evaluate", "predict", "check"])
@@ -206,10 +220,9 @@ def test_overwriting_deletes_nothing_that_medfsl_did_not_write(medfsl, commands,
     assert visible("out").items() >= as_bytes(mine).items()
 
 
-def test_a_report_replaces_its_own_files_even_the_releases_but_not_one_that_was_edited(medfsl, commands):
+def test_a_report_replaces_its_own_files_but_not_one_that_was_edited(medfsl, commands):
     compare = (*commands["compare"], "out=out")
     assert medfsl(*compare).status == 0
-    as_the_release_left_it("out")
     assert medfsl(*compare).status == 0
     Path("out/tables/ranking.tex").write_text("edited")
     assert "tables/ranking.tex" in medfsl(*compare).err
@@ -240,19 +253,27 @@ def test_our_output_is_never_read_as_data(medfsl, commands):
     places = {"check": "check", "compare": "a", "fit": "classifier", "predict": "predictions", "evaluate": "runs/1"}
     for command, place in places.items():
         assert medfsl(*commands[command], f"out=photos/{place}").status == 0
-    Path("photos/check/.medfsl-check.json").unlink()  # As the release left it.
     Path("photos/check/my notes.txt").touch()
     after = fsl.load_catalog("folder", root="photos")
-    assert (after.column("id"), after.empty_classes) == (before.column("id"), [])
+    assert after.column("id") == before.column("id")
+    assert after.empty_classes == []
     assert fsl.predict("photos/classifier", "photos").images == before.column("id")
 
 
-@pytest.mark.slow
+BUSY = "Error: Another medfsl command is writing to out. Wait for it, or choose another out=.\n"
+
+
 @pytest.mark.parametrize("command", ["train", "evaluate", "fit", "predict", "check", "compare", "explain", "study"])
-def test_a_second_process_is_refused(commands, command):
+def test_a_folder_that_is_in_use_is_refused(refused, commands, command):
+    Path("out").mkdir()
+    with FileLock(Path("out", LOCK_FILE)):
+        assert refused(*commands[command], "out=out", "overwrite=true") == BUSY
+
+
+@pytest.mark.slow
+def test_a_second_process_is_refused(commands):
     with claimed(Path("out")):
-        output = run(*commands[command], "out=out", "overwrite=true", status=2)
-    assert output == "Error: Another medfsl command is writing to out. Wait for it, or choose another out=.\n"
+        assert run(*commands["evaluate"], "out=out", status=2) == BUSY
 
 
 @pytest.mark.slow
@@ -268,9 +289,11 @@ def test_a_full_disk_gets_one_line_that_names_the_folder(medfsl, commands, empty
     resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (limit, limit))
     output = finish(process, status=1)
     last_line = output.splitlines()[-1]
-    assert ("Traceback" in output, "File too large" in last_line) == (False, True)
+    assert "Traceback" not in output
+    assert "File too large" in last_line
     assert last_line.startswith("Error: out" if place == "out" else f"Error: {empty_cache}")
-    assert (visible("out"), debris("out")) == (before, [])
+    assert visible("out") == before
+    assert debris("out") == []
 
 
 SLOW_BACKBONE = """
@@ -302,17 +325,15 @@ def test_a_signal_stops_the_embedding_and_the_command_can_be_run_again(commands,
         time.sleep(0.1)
     process.send_signal(stop)
     process.communicate(timeout=60)
-    assert (process.returncode, Path("out").exists()) == (status, stop == signal.SIGKILL)
+    assert process.returncode == status
+    assert Path("out").exists() == (stop == signal.SIGKILL)
     run(*arguments)
     assert debris("out") == []
 
 
 @pytest.mark.parametrize("given", ["out/model.ckpt", "out", "best.ckpt", "latest"])
-def test_overwriting_keeps_the_checkpoint_that_is_tested_by_whatever_path_it_is_given(medfsl, photos, given):
-    shutil.copytree(STORED / "finished", "out")
-    results = fsl.read_results("out")
-    results["files"] = {name: digest_file(Path("out", name)) for name in ("model.ckpt", "history.csv")}
-    Path("out/results.json").write_text(json.dumps(results))
+def test_overwriting_keeps_the_checkpoint_that_is_tested_by_whatever_path_it_is_given(medfsl, photos, trained, given):
+    shutil.copytree(trained, "out")
     Path("best.ckpt").symlink_to("out/model.ckpt")
     Path("latest").symlink_to("out")
     evaluate = ("evaluate", *PHOTOS, "shot=2", "episodes=3", "out=out", "overwrite=true")
@@ -333,7 +354,8 @@ def test_any_user_of_a_shared_folder_can_open_its_lock():
 def test_a_users_own_results_file_is_refused_with_the_way_to_replace_it(refused, commands, text):
     write("out", {"results.json": text})
     message = refused(*commands["evaluate"], "out=out")
-    assert ("already holds results.json" in message, "overwrite=true" in message) == (True, True)
+    assert "already holds results.json" in message
+    assert "overwrite=true" in message
 
 
 @pytest.mark.parametrize(("target", "out"), [("gone", "link"), ("gone", "link/below"), ("link", "link")])
@@ -367,15 +389,19 @@ def test_a_users_file_that_appears_during_the_work_is_not_replaced(
 ):
     when_called(monkeypatch, last_work, lambda: write("out", {name: "mine"}))
     status, _, err = medfsl(*commands[command], "out=out")
-    assert (status, f"already holds {name}" in err) == (2, True)
-    assert (visible("out"), debris("out")) == ({name: b"mine"}, [])
+    assert status == 2
+    assert f"already holds {name}" in err
+    assert visible("out") == {name: b"mine"}
+    assert debris("out") == []
 
 
 def test_a_training_that_is_refused_at_its_end_is_not_lost(medfsl, commands, monkeypatch):
     with monkeypatch.context() as patch:
         when_called(patch, "fsl.runs.run.write_results", lambda: write("out", {"history.csv": "mine"}))
         status, _, err = medfsl(*commands["train"], "out=out")
-    assert (status, "training is kept" in err, sorted(visible("out"))) == (2, True, ["history.csv", "last.ckpt"])
+    assert status == 2
+    assert "training is kept" in err
+    assert sorted(visible("out")) == ["history.csv", "last.ckpt"]
     assert Path("out/history.csv").read_text() == "mine"
 
     Path("out/history.csv").unlink()
@@ -384,11 +410,12 @@ def test_a_training_that_is_refused_at_its_end_is_not_lost(medfsl, commands, mon
     assert len(Path("out/history.csv").read_text().splitlines()) == 2
 
 
-def test_a_file_that_is_edited_during_the_work_is_not_deleted(medfsl, commands, monkeypatch):
-    medfsl(*commands["train"], "out=out")
+def test_a_file_that_is_edited_during_the_work_is_not_deleted(medfsl, commands, trained, monkeypatch):
+    shutil.copytree(trained, "out")
     when_called(monkeypatch, "fsl.runs.run.write_results", lambda: write("out", {"history.csv": "edited"}))
     assert medfsl(*commands["evaluate"], "out=out", "overwrite=true").status == 0
-    assert (visible("out").get("history.csv"), Path("out/model.ckpt").exists()) == (b"edited", False)
+    assert visible("out").get("history.csv") == b"edited"
+    assert not Path("out/model.ckpt").exists()
 
 
 def check_with_duplicates(medfsl, out):
@@ -400,10 +427,8 @@ def check_with_duplicates(medfsl, out):
 
 
 def annotate(path):
-    """Add to a file an hour after it was written, and return its new content."""
-    an_hour_later = path.stat().st_mtime + 3600
+    """Add to a file, and return its new content."""
     path.write_bytes(path.read_bytes() + b"\nMy note\n")
-    os.utime(path, (an_hour_later, an_hour_later))
     return path.read_bytes()
 
 
@@ -424,59 +449,34 @@ def test_a_sheet_that_is_no_longer_needed_is_deleted(medfsl, commands):
     assert not sheet.exists()
 
 
-def as_the_release_left_it(folder):
-    """Remove what it didn't write, and date the rest as if written in one moment, however busy the machine is."""
-    for pattern in (".medfsl-*.json", "report-methods.tex", "report-references.bib"):
-        for path in Path(folder).glob(pattern):
-            path.unlink()
-    for name in visible(folder):
-        os.utime(Path(folder, name), (10**9, 10**9))
-
-
-@pytest.mark.parametrize(
-    ("command", "name"),
-    [
-        *(("compare", name) for name in ("tables/ranking.tex", "report.html")),
-        *(("check", name) for name in ("contact_sheet.png", "findings.csv")),
-    ],
-)
-def test_an_edited_file_of_the_releases_is_not_replaced_unasked(medfsl, refused, commands, command, name):
+@pytest.mark.parametrize(("command", "name"), [("compare", "report.html"), ("check", "findings.csv")])
+def test_files_without_their_manifest_are_the_users(medfsl, refused, commands, command, name):
     medfsl(*commands[command], "out=out")
-    as_the_release_left_it("out")
-    edited = annotate(Path("out", name))
+    Path("out", MANIFEST).unlink()
     assert name in refused(*commands[command], "out=out")
-    assert Path("out", name).read_bytes() == edited
 
 
-def test_a_sheet_of_the_releases_is_never_deleted_nor_read_as_data(medfsl, commands):
-    images = fsl.load_catalog("folder", root="photos").column("id")
-    sheet = check_with_duplicates(medfsl, "photos/check")
-    as_the_release_left_it("photos/check")
-    for _ in range(2):
-        assert medfsl(*commands["check"], "out=photos/check").status == 0
-        assert sheet.exists()
-        assert fsl.load_catalog("folder", root="photos").column("id") == images
+def test_a_manifest_cannot_have_a_file_outside_its_folder_deleted(medfsl, commands):
+    medfsl(*commands["check"], "out=out")
+    Path("mine.txt").write_text("mine")
+    manifest = json.loads(Path("out", MANIFEST).read_text())
+    manifest["results"]["check"]["../mine.txt"] = digest_file(Path("mine.txt"))
+    Path("out", MANIFEST).write_text(json.dumps(manifest))
+    assert medfsl(*commands["check"], "out=out").status == 0
+    assert Path("mine.txt").exists()
 
 
-def test_a_model_or_history_of_the_releases_is_never_deleted(medfsl, commands):
-    shutil.copytree(STORED / "finished", "out")
-    edited = annotate(Path("out/history.csv"))
-    assert medfsl(*commands["evaluate"], "out=out", "overwrite=true").status == 0
-    assert (visible("out").get("history.csv"), Path("out/model.ckpt").exists()) == (edited, True)
+def test_results_of_two_kinds_share_a_folder(medfsl, commands):
+    for command in ("check", "predict", "check"):
+        assert medfsl(*commands[command], "out=out").status == 0
+    assert sorted(visible("out")) == ["contact_sheet.png", "findings.csv", "predictions.csv", "predictions.html"]
 
 
-@pytest.mark.parametrize("writer", ["today", "release"])
-def test_saving_from_python_does_not_replace_an_annotated_summary_unasked(medfsl, commands, writer):
+def test_saving_from_python_does_not_replace_an_annotated_summary_unasked(medfsl, commands):
     classifier = fsl.Classifier.load(STORED / "classifier")
+    medfsl(*commands["fit"], "out=out")
     summary = Path("out/summary.txt")
-    if writer == "today":
-        medfsl(*commands["fit"], "out=out")
-        summary.write_text(summary.read_text() + "My note\n")
-    else:
-        shutil.copytree(STORED / "classifier", "out")
-        as_the_release_left_it("out")
-        classifier.save(shutil.copytree("out", "not_annotated"))
-        annotate(summary)
+    annotate(summary)
     before = visible("out")
     with pytest.raises(fsl.UserError, match=r"summary\.txt.*overwrite=true"):
         classifier.save("out")
@@ -489,7 +489,7 @@ def test_saving_from_python_does_not_replace_an_annotated_summary_unasked(medfsl
 SLOW_WORK = {
     "compare": "fsl.reports.methods.load_runs",
     "explain": "fsl.explanations.episode.Explainer",
-    "study": "fsl.commands.study._Runner.plan",
+    "study": "fsl.studies.running.StudyRunner.plan",
 }
 
 
