@@ -8,8 +8,9 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
+from fsl.config.choices import CHOICE_KEYS
 from fsl.config.commands import commands_with_option
-from fsl.config.keys import CHOICE_KEYS, WORD, Exactly, Keys, is_name_list_key, is_text_key, meaning_of, require_value
+from fsl.config.keys import WORD, Exactly, Keys, is_name_list_key, is_text_key, meaning_of, require_value
 from fsl.data.name_lists import join_names
 from fsl.errors import UserError
 

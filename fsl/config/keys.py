@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, is_dataclass
 from numbers import Real
 from typing import Any
 
-from fsl.config.choices import GROUPS
+from fsl.config.choices import CHOICE_KEYS, GROUPS
 from fsl.data.name_lists import join_names, split_names
 from fsl.dotted import flatten
 from fsl.errors import UserError
@@ -24,8 +24,6 @@ TEXT_KEYS = (
     *("launcher.time", "launcher.memory"),
 )
 NAME_LIST_KEYS = ("data.train_classes", "data.val_classes", "data.test_classes")
-# Each of these picks one of the config files by its name.
-CHOICE_KEYS = (*GROUPS, "experiment")
 
 WORD = re.compile(r"[\w.+-]+", re.ASCII)
 
@@ -70,7 +68,9 @@ def flat_keys(given: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
             keys[key] = value.name
             keys |= _typed_keys(value.kwargs, f"{key}.")
         elif key not in GROUPS and is_dataclass(value) and not isinstance(value, type | Exactly):
-            keys |= _typed_keys(asdict(value), f"{key}.")
+            # A `Training` leaves to the recipe each key that it wasn't given.
+            settings = value.given_keys() if hasattr(value, "given_keys") else asdict(value)
+            keys |= _typed_keys(settings, f"{key}.")
         elif isinstance(value, Mapping):
             keys |= flat_keys(value, f"{key}.")
         elif value is not None:

@@ -12,7 +12,14 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, ClassVar, Literal, NewType, Self, Union, get_args, get_origin
 
-from fsl.config.keys import Exactly, as_text, flat_keys, is_name_list_key, is_text_key, meaning_of, require_value
+from fsl.config.keys import (
+    TEXT_KEYS,
+    Exactly,
+    as_text,
+    flat_keys,
+    meaning_of,
+    require_value,
+)
 from fsl.data.name_lists import split_names
 from fsl.errors import UserError, require_choice, require_count, require_flag, require_number, suggestion
 
@@ -135,12 +142,9 @@ class Options:
             group, dot, _ = name.partition(".")
             if name in known or (dot and f"{group}.*" in cls.run_keys and name not in SPLITTING_KEYS):
                 continue
-            of_the_data = f"data.{key}"
-            hint = suggestion(key, known)
-            if of_the_data in known or (
-                "data" in known and (is_text_key(of_the_data) or is_name_list_key(of_the_data))
-            ):
-                hint = f" Did you mean {of_the_data}?"
+            in_data = f"data.{key}"
+            is_of_the_data = in_data in known or ("data" in known and in_data in TEXT_KEYS)
+            hint = f" Did you mean {in_data}?" if is_of_the_data else suggestion(key, known)
             raise UserError(f"{key} is not a key of medfsl {cls.command}.{hint} It takes: {', '.join(known)}.")
 
 

@@ -59,8 +59,8 @@ def new_photos(working_folder):
 def test_fit_reports_on_held_out_patients_and_keeps_no_name(classifier, photos, tiny_backbone):
     summary = " ".join((classifier / "summary.txt").read_text().split())
     assert summary.startswith("auto ")
-    assert "Accuracy 100% 88% to 100% 60 of 60 30" in summary
-    assert "Sensitivity for naevus 100% 69% to 100% 20 of 20 10" in summary
+    assert "Accuracy 100% (88 to 100) 60 of 60 30" in summary
+    assert "Sensitivity for naevus 100% (69 to 100) 20 of 20 10" in summary
     assert "Note" not in summary
     stored = b"".join(file.read_bytes() for file in classifier.iterdir())
     assert not [name for name in ("Doe ", "secret", str(photos), str(tiny_backbone)) if name.encode() in stored]

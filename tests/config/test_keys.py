@@ -41,3 +41,7 @@ def test_typed_values_arrive_as_they_are():
     assert plain_keys({"checkpoint": Outcome(Path("runs/a"), {})}) == {"checkpoint": "runs/a"}
     with pytest.raises(fsl.UserError, match="Give a name or a path"):
         plain_keys({"backbone": nn.Flatten()})
+
+
+def test_a_training_gives_only_the_keys_that_it_was_given():
+    assert plain_keys({"train": fsl.Training(episodes=200)}) == {"train.episodes": 200}
