@@ -12,10 +12,12 @@ import numpy as np
 from fsl.data.catalog import Catalog
 from fsl.errors import UserError, describe_failure
 from fsl.labelling.advice import Advice, Adviser
+from fsl.labelling.choosing import LABELS_BEFORE_DOUBTS
 from fsl.labelling.collection import Collection
-from fsl.labelling.collection_model import CollectionModel
 from fsl.labelling.label_store import Answer, Answers, LabelStore
 
+# Enough to stay ahead of a quick person while the next advice is worked out.
+CHOICES_AHEAD = 8
 # While images are embedded, the advice is renewed each time their number has grown by this factor.
 GROWTH = 1.25
 AT_RANDOM = "It was picked at random, while the next suggestions are worked out."
@@ -43,7 +45,7 @@ class Workspace:
     """
 
     def __init__(
-        self, collection: Collection, store: LabelStore, model: CollectionModel, save: Callable[[Catalog], None]
+        self, collection: Collection, store: LabelStore, adviser: Adviser, save: Callable[[Catalog], None]
     ) -> None:
         """`save` fits a classifier to the labelled images, and writes it with its predictions."""
         self.collection = collection
@@ -52,9 +54,8 @@ class Workspace:
         self.advice = Advice()
         self.save = SaveStatus()
         self._store = store
-        self._model = model
         self._save_classifier = save
-        self._adviser = Adviser(model.head, collection)
+        self._adviser = adviser
         # In this order, the images that have been embedded so far are always a fair sample.
         self._shuffled = [collection.ids[row] for row in np.random.default_rng(0).permutation(len(collection.ids))]
         self._on_screen: dict[str, str] = {}
@@ -118,9 +119,8 @@ class Workspace:
         """Embed the images, labelled ones first, and then keep the advice up to date and save when asked."""
         labels = self.answers.labels
         ids = sorted(self._shuffled, key=lambda image_id: image_id not in labels)
-        with closing(self._model.embed(ids)) as chunks:
+        with closing(self._adviser.embed(ids)) as chunks:
             for chunk in chunks:
-                self._adviser.add(chunk)
                 self.pass_over(chunk.faults)
                 has_grown = len(self._adviser.ids) >= GROWTH * len(self.advice.positions)
                 if has_grown or self.advice.answers is not self.answers:
@@ -141,7 +141,7 @@ class Workspace:
         with self._lock:
             answers = self.answers
             on_screen = next(iter(self._on_screen), None)
-        self.advice = self._adviser.advice(answers, on_screen)
+        self.advice = self._adviser.advice(answers, CHOICES_AHEAD, on_screen, least_labels=LABELS_BEFORE_DOUBTS)
 
     def _usable_labels(self, answers: Answers) -> dict[str, str]:
         """Return the class of each labelled image that is still in the folder and can be read, by its id."""

@@ -105,7 +105,7 @@ def _export(classifier: Path, images: Path | None, out: OutputFolder) -> ExportR
 def _images_to_check(images: Path | None) -> tuple["ImageSource", list[str]]:
     import numpy as np
 
-    from fsl.data.to_classify import list_folder
+    from fsl.data.folders.to_classify import list_folder
     from fsl.images.sources import ListSource
 
     if images is not None:

@@ -12,7 +12,7 @@ from fsl.app.serving import listen, serving
 from fsl.commands import command
 from fsl.commands.fit import classifier_request, fit_classifier, write_classifier
 from fsl.commands.predict import PAGE, TABLE, write_predictions
-from fsl.commands.suggest import collection_model
+from fsl.commands.suggest import adviser_for
 from fsl.config.commands import DEFAULT_COVERAGE, FitOptions, LabelOptions
 from fsl.config.request import Request
 from fsl.errors import counted
@@ -61,14 +61,14 @@ def open_workspace(options: LabelOptions) -> Iterator["Workspace"]:
         collection = Collection.of(options.images, patient_source)
         announce(collection.catalog.warnings)
         store = LabelStore(out.path, collection, patient_source)
-        model = collection_model(request, collection)
-        keys = options.keys | {"image_size": model.image_size}
-        yield Workspace(collection, store, model, partial(_save, out, options.images, keys))
+        adviser = adviser_for(request, collection)
+        keys = options.keys | {"image_size": adviser.image_size}
+        yield Workspace(collection, store, adviser, partial(_save, out, options.images, keys))
 
 
 def _save(out: OutputFolder, images: Path, keys: dict[str, Any], labelled: "Catalog") -> None:
     """Write what `fit` and `predict` would, and switch to all those files at once."""
-    from fsl.data.to_classify import list_folder
+    from fsl.data.folders.to_classify import list_folder
     from fsl.models.hardware import find_device
 
     options = FitOptions.read(keys | {"data": labelled})

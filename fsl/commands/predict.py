@@ -109,9 +109,10 @@ def require_all_read(predictions: "Predictions") -> None:
 
 def _list_images(options: PredictOptions, request: Request) -> "Catalog":
     from fsl.config.building import read_data, skips_missing_images
+    from fsl.data.folders.to_classify import list_folder
     from fsl.data.loading import require_sound
+    from fsl.data.readers.table import list_table
     from fsl.data.subsets import only_split
-    from fsl.data.to_classify import list_folder, list_table
 
     if options.images is not None:
         return list_folder(options.images)

@@ -14,8 +14,8 @@ from fsl.storage.output_folder import OutputFolder
 from fsl.storage.spreadsheets import write_csv
 
 if TYPE_CHECKING:
+    from fsl.labelling.advice import Adviser
     from fsl.labelling.collection import Collection
-    from fsl.labelling.collection_model import CollectionModel
     from fsl.labelling.label_table import LabelTable
 
 SUGGESTIONS_FILE = "suggestions.csv"
@@ -64,7 +64,7 @@ def suggest(options: SuggestOptions) -> SuggestResult:
         warnings = [*collection.catalog.warnings, *_notes_on_labels(table, collection)]
         announce(warnings)
 
-        reasons, faults = _choose(collection_model(request, collection), collection, table, options.count)
+        reasons, faults = _choose(adviser_for(request, collection), collection, table, options.count)
         late_warnings = _notes_on_choice(len(reasons), options.count, faults)
         announce(late_warnings)
         with out.replacing() as staged:
@@ -74,14 +74,14 @@ def suggest(options: SuggestOptions) -> SuggestResult:
     )
 
 
-def collection_model(request: Request, collection: "Collection") -> "CollectionModel":
+def adviser_for(request: Request, collection: "Collection") -> "Adviser":
     """Build `auto`, on the backbone that the keys name. This may download weights."""
-    from fsl.labelling.collection_model import CollectionModel
+    from fsl.labelling.advice import Adviser
     from fsl.models.hardware import find_device
 
     request = request.with_defaults({"model": "auto"})
     device = find_device(request.settings().trainer["accelerator"])
-    return CollectionModel(frozen_model(request, collection.catalog), collection, device)
+    return Adviser(frozen_model(request, collection.catalog), collection, device)
 
 
 def _read_labels(path: Path, collection: "Collection", columns: dict[str, Any]) -> "LabelTable":
@@ -119,25 +119,16 @@ def _notes_on_choice(chosen: int, count: int, faults: dict[str, str]) -> list[No
 
 
 def _choose(
-    model: "CollectionModel", collection: "Collection", table: "LabelTable", count: int
+    adviser: "Adviser", collection: "Collection", table: "LabelTable", count: int
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Return the reason for each chosen image, and the fault of each unusable one, by their ids."""
-    import pandas as pd
-    import torch
+    from fsl.labelling.label_store import Answers
 
-    from fsl.labelling.choosing import choose
-    from fsl.labelling.current_fit import NO_LABEL, CurrentFit
-
-    chunks = list(model.embed(collection.ids))
-    faults = collection.faults | {name: fault for chunk in chunks for name, fault in chunk.faults.items()}
-    ids = [image_id for chunk in chunks for image_id in chunk.ids]
-    if not ids:
+    faults = dict(collection.faults)
+    for chunk in adviser.embed(collection.ids):
+        faults |= chunk.faults
+    if not adviser.ids:
         raise UserError(f"No image in {collection.folder} can be read. For one: {': '.join(faults.popitem())}")
-    features = torch.cat([chunk.features for chunk in chunks if chunk.ids])
-    groups = collection.groups(table.patients)[[collection.rows[image_id] for image_id in ids]]
-    labels, _ = pd.factorize(pd.Series([table.labels.get(image_id) for image_id in ids], dtype=object), sort=True)
-
-    with torch.no_grad():
-        current_fit = CurrentFit.of(model.head, features, labels, groups)
-        choices = choose(features, groups, labels != NO_LABEL, count, current_fit)
-    return {ids[choice.row]: choice.reason for choice in choices}, faults
+    numbers = {name: number for number, name in enumerate(sorted(set(table.labels.values())))}
+    labels = {image_id: numbers[name] for image_id, name in table.labels.items()}
+    return adviser.advice(Answers(labels=labels, patients=table.patients), count).reasons, faults

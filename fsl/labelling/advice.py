@@ -1,20 +1,19 @@
 """The features of a collection as they arrive, and the advice that they give about the answers so far."""
 
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 
 from fsl.classifier.suspects import MIN_ODDS_AGAINST
-from fsl.heads import Head
-from fsl.labelling.choosing import LABELS_BEFORE_DOUBTS, choose
+from fsl.labelling.choosing import choose
 from fsl.labelling.collection import Collection
 from fsl.labelling.current_fit import NO_LABEL, CurrentFit
 from fsl.labelling.label_store import Answers
 from fsl.models.features import Chunk
-
-# Enough to stay ahead of a quick person while the next advice is worked out.
-CHOICES_AHEAD = 8
+from fsl.models.model import Model
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ class Advice:
     Attributes:
         answers: The answers that it rests on.
         positions: The position of each of those images in the arrays of `current_fit`, by its id.
-        current_fit: The classifier's view, once two classes have labels.
+        current_fit: The head's fit to those answers, once two classes have labels.
         reasons: The reason for each of the next images to ask about, by its id, best first.
     """
 
@@ -55,15 +54,29 @@ class Advice:
 
 
 class Adviser:
-    """Collects features, and works out an `Advice` from them."""
+    """Embeds a collection's images with a model, and works out `Advice` from those that are done.
 
-    def __init__(self, head: Head, collection: Collection) -> None:
-        self._head = head
+    Attributes:
+        image_size: The side in pixels that they are resized to.
+        ids: The images that have been embedded, in that order.
+    """
+
+    def __init__(self, model: Model, collection: Collection, device: torch.device) -> None:
+        self.image_size = model.image_size
+        self.ids: list[str] = []
+        self._head = model.eval().head
+        self._embedder = model.embedder(device)
         self._collection = collection
         self._features = torch.empty(0)
-        self.ids: list[str] = []
 
-    def add(self, chunk: Chunk) -> None:
+    def embed(self, ids: Sequence[str]) -> Generator[Chunk, None, None]:
+        """Take in a few images at a time, through the cache that `fit` and `predict` use."""
+        with closing(self._embedder.stream(self._collection.catalog.source, ids, task="Embedding")) as chunks:
+            for chunk in chunks:
+                self._add(chunk)
+                yield chunk
+
+    def _add(self, chunk: Chunk) -> None:
         if not chunk.ids:
             return
         if not self.ids:
@@ -72,8 +85,11 @@ class Adviser:
         self.ids += chunk.ids
 
     @torch.no_grad()
-    def advice(self, answers: Answers, on_screen: str | None) -> Advice:
-        """Fit the head, and choose the images to follow the one that is being looked at."""
+    def advice(self, answers: Answers, count: int, on_screen: str | None = None, least_labels: int = 0) -> Advice:
+        """Fit the head, and choose `count` images to follow any that is being looked at.
+
+        With fewer than `least_labels`, they are chosen to cover the collection, whatever the head is unsure of.
+        """
         if not self.ids:
             return Advice(answers)
         features = self._features[: len(self.ids)]
@@ -83,7 +99,7 @@ class Adviser:
 
         asked = (labels != NO_LABEL) | np.array([image_id == on_screen for image_id in self.ids])
         skipped = np.array([image_id in answers.skipped for image_id in self.ids])
-        has_enough_labels = (labels != NO_LABEL).sum() >= LABELS_BEFORE_DOUBTS
-        choices = choose(features, groups, asked, CHOICES_AHEAD, current_fit if has_enough_labels else None, skipped)
+        has_enough_labels = (labels != NO_LABEL).sum() >= least_labels
+        choices = choose(features, groups, asked, count, current_fit if has_enough_labels else None, skipped)
         positions = {image_id: position for position, image_id in enumerate(self.ids)}
         return Advice(answers, positions, current_fit, {self.ids[choice.row]: choice.reason for choice in choices})

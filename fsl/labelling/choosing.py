@@ -1,6 +1,6 @@
 """Choosing the images whose labels would teach a classifier most.
 
-The rule and its constants were chosen on training classes and validation splits, as the manual describes.
+The rule and its constants were chosen on training classes and validation splits.
 """
 
 from typing import NamedTuple
@@ -63,7 +63,7 @@ def choose(
         groups: Their patients' numbers [N].
         labelled: Which [N] have a label, or are about to get one.
         count: How many to choose.
-        current_fit: A classifier's view of the same images, if there is one yet.
+        current_fit: What a classifier says of the same images, if there is one yet.
         skipped: Which [N] must not be chosen. Their near duplicates are left aside too.
     """
     skipped = np.zeros_like(labelled) if skipped is None else skipped

@@ -11,12 +11,12 @@ import pandas as pd
 
 from fsl.data.case import Case
 from fsl.data.catalog import Catalog
+from fsl.data.folders.to_classify import list_folder
 from fsl.data.names import as_text, folded
 from fsl.data.own_data import normalise_labels_and_groups
 from fsl.data.patients import dicom_patients
 from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.reading import as_read
-from fsl.data.to_classify import list_folder
 from fsl.errors import UserError, require_choice
 from fsl.metrics.calibration import Numbers
 

@@ -1,4 +1,4 @@
-"""What the labels so far teach about all the images of a collection."""
+"""A head fitted to the labels so far, and what it says of every image of a collection."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -21,7 +21,7 @@ IMAGES_PER_BLOCK = 2048
 
 @dataclass(frozen=True)
 class CurrentFit:
-    """A classifier's view of N images, some of which are labelled.
+    """What a head that is fitted to the labelled ones says of N images.
 
     Attributes:
         classes: The numbers [C] of the classes that have labels.
