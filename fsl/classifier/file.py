@@ -15,7 +15,6 @@ from fsl.models.checkpoint import (
     CLASSIFIER_FORMAT,
     Stored,
     describe_model,
-    load_plain_values,
     stored_spec,
     upgraded_model,
     write_checkpoint,
@@ -23,9 +22,9 @@ from fsl.models.checkpoint import (
 from fsl.models.model import Model
 from fsl.notes import Note
 from fsl.registry import Spec
-from fsl.storage.cache import digest_file
+from fsl.storage.file_names import CLASSIFIER_FILE
 from fsl.storage.migrations import damaged, format_stamp
-from fsl.storage.ownership import CLASSIFIER_FILE, SUMMARY, has_summary, written_together
+from fsl.storage.torch_files import load_plain_values
 
 REMEDY = "Give a folder that medfsl fit wrote."
 
@@ -40,7 +39,7 @@ def require_storable(head: Spec, backbone: Spec) -> None:
 
 
 def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
-    """Write a classifier into a folder that is empty, or that holds only its summary."""
+    """Write `classifier.pt` into a folder that is being staged."""
     model = classifier.model
     require_storable(model.head_spec, model.backbone_spec)
     backbone = without_local_path(model.backbone_spec)
@@ -61,8 +60,6 @@ def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
     optional = {"facts": classifier.facts, "operating_point": classifier.operating_point, "seen": classifier.fit_record}
     for key, part in optional.items():
         stored[key] = None if part is None else part.to_stored()
-    if (folder / SUMMARY).is_file():
-        stored["summary_digest"] = digest_file(folder / SUMMARY)
     write_checkpoint(folder / CLASSIFIER_FILE, stored)
 
 
@@ -81,23 +78,6 @@ def load_classifier(path: Path) -> FittedClassifier:
         return _rebuild(stored)
     except (KeyError, TypeError, ValueError, AttributeError, RuntimeError):
         raise damaged("classifier", file) from None
-
-
-def unedited_files(folder: Path) -> set[str]:
-    """Return the classifier in a folder if medfsl wrote it, and its summary unless that has been edited since."""
-    file = folder / CLASSIFIER_FILE
-    stored = load_plain_values(file) if file.is_file() else None
-    if stored is None or stored.get("format") != CLASSIFIER_FORMAT:  # Other programs use the same name.
-        return set()
-    if has_summary(folder) and _is_summary_as_written(folder, stored):
-        return {CLASSIFIER_FILE, SUMMARY}
-    return {CLASSIFIER_FILE}
-
-
-def _is_summary_as_written(folder: Path, stored: Stored) -> bool:
-    if "summary_digest" in stored:
-        return bool(stored["summary_digest"] == digest_file(folder / SUMMARY))
-    return written_together(folder / SUMMARY, folder / CLASSIFIER_FILE)  # Release 0.1.0 stored no digest.
 
 
 def without_local_path(backbone: Spec) -> Spec:

@@ -100,11 +100,6 @@ def stored_spec(stored: Stored, part: str) -> Spec:
     return Spec(stored[part]["name"], stored[part]["kwargs"], part in stored["plug_ins"])
 
 
-def stored_scaling(stored: Stored) -> str:
-    """Return the scaling of a checkpoint that a user's own Trainer has read."""
-    return upgrade("checkpoint", stored, "The checkpoint")["scaling"]
-
-
 def upgraded_model(kind: str, stored: Stored, path: Path) -> Stored:
     """Return a `checkpoint` or a `classifier` in today's form, if all that `describe_model` wrote is there."""
     stored = upgrade(kind, stored, path)

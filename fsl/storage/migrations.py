@@ -46,7 +46,6 @@ EARLIER_DEFAULTS: dict[str, dict[str, Stored]] = {
     },
     "data": {"covid_ct": {"groups": False}},
 }
-ADDED_READER_KEYS = EARLIER_DEFAULTS["data"]
 
 MEDMNIST = ("blood", "breast", "derma", "oct", "organa", "organc", "organs", "path", "pneumonia", "retina", "tissue")
 # Release 0.1.0 didn't record which names were plug-ins'. It refused to share these, so any other name was one.
@@ -226,7 +225,8 @@ def implied_keys(run: Stored, data: str | None) -> Stored:
     """
     config = run.get("config")
     head = (config["model"] if config else run["head"])["name"]
-    keys = {"train.strategy": "episodic"} | flatten(EARLIER_DEFAULTS["data"].get(data or "", {}), "data.")
+    keys = {"recipe": "omniglot" if data == "omniglot" else "paper"}
+    keys |= flatten(EARLIER_DEFAULTS["data"].get(data or "", {}), "data.")
     if "head" not in run["plug_ins"]:
         keys |= flatten(EARLIER_DEFAULTS["head"].get(head, {}), "model.")
     if config and config["backbone"]["name"] == "dinov2_pooled":
@@ -283,10 +283,6 @@ def _json_object(path: Path) -> Stored:
     except (OSError, ValueError):
         return {}
     return content if isinstance(content, dict) else {}
-
-
-def came_from_plug_in(stored: Mapping[str, Any], part: str, name: str) -> bool:
-    return part in stored["plug_ins"]
 
 
 def _upgrade_model(stored: Stored) -> Stored:

@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import fsl
-from fsl.app.workspace import open_workspace
+from fsl.commands.label import open_workspace
+from fsl.config.commands import LabelOptions
 from tests.labelling_page import Tab, wait_until, working
 from tests.release.commands import unpack_images
 from tests.release.d82c6b1.commands import (
@@ -167,7 +168,8 @@ def test_labelling_carries_on():
     # The folder that the file names may exist on this machine, and hold other images.
     progress = Path("labelled/labelling.json")
     progress.write_text(json.dumps(json.loads(progress.read_text()) | {"images": str(Path("new_photos").absolute())}))
-    with open_workspace("new_photos", out="labelled", **LABEL) as workspace, working(workspace):
+    options = LabelOptions.read({"images": "new_photos", "out": "labelled", **LABEL})
+    with open_workspace(options) as workspace, working(workspace):
         assert list(workspace.answers.classes.values()) == ["red", "green", "blue", "not yet seen"]
         assert workspace.answers.skipped == {"red3.png"}
         assert Tab(workspace).answer("blue3.png", 2).status_code == 200
