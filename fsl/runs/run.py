@@ -138,6 +138,13 @@ class Run:
             self.model.scaling = stored["scaling"]
         return is_same
 
+    def is_finished(self) -> bool:
+        """Whether the folder holds this run's results. One that holds another run, finished or not, is refused."""
+        if self.folder.finished_results(self._id_in_folder) is not None:
+            return True
+        self.folder.resume_point(self._id_in_folder)
+        return False
+
     def execute(self) -> Results:
         """Return the results. A finished run is read back, and a killed one goes on from its last validation."""
         with claimed(self.folder.path) if self.trainer.is_global_zero else nullcontext():
