@@ -69,7 +69,7 @@ def _merged_cells(source: IO[bytes]) -> dict[int, list[tuple[int, int]]]:
     merged = defaultdict(list)
     for _, element in iterparse(source):
         if element.tag.endswith("}mergeCell"):
-            cells = CellRange(element.get("ref"))
+            cells = CellRange(element.attrib["ref"])
             merged[cells.min_row].append((cells.min_col - 1, cells.max_row))
         element.clear()
     return merged
