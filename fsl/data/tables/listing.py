@@ -52,8 +52,6 @@ class Listing:
         self, place: str, image: str, label: str, group: str = "", split: str = "", lesion: str = "", patient: str = ""
     ) -> None:
         """List the image that a row names. `place` says where the row is, for messages."""
-        if not patient:  # SHIM
-            lesion, _, patient = lesion.partition(" of ")
         matches, left_off = self._finder.match(image)
         self._mentioned_ids.update(matches)
         self._labels.add(label)
