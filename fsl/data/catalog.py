@@ -132,8 +132,6 @@ class Catalog:
 
     def column(self, name: str, rows: Rows | None = None) -> list[str]:
         """Return one attribute of the cases at those rows, or else of all."""
-        if name == "patient":  # SHIM
-            return [(self.groups_are_lesions and case.patient) or case.named_group for case in self.cases_at(rows)]
         return list(map(attrgetter(name), self.cases_at(rows)))
 
     def pictures(self, rows: Rows | None = None) -> list[Picture]:
@@ -160,10 +158,6 @@ class Catalog:
         cases = sorted(self.cases, key=attrgetter("position"))
         ids = pd.Index([case.id for case in cases], dtype=object)
         return pd.DataFrame([case.cells for case in cases], ids, list(self.header), dtype=object)
-
-    @property
-    def lesions(self) -> dict[str, str]:  # SHIM
-        return {c.id: f"{c.lesion} of {c.patient}" if c.patient else c.lesion for c in self.cases if c.lesion}
 
     @property
     def class_names(self) -> list[str]:

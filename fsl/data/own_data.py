@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from fsl.data.catalog import Catalog
 from fsl.data.names import PLACEHOLDER_IDS, PLACEHOLDERS, as_text, equal_numbers, folded, lists_among
-from fsl.data.patients import dicom_patients as _dicom_patients
+from fsl.data.patients import dicom_patients
 from fsl.errors import counted, in_a_line
-from fsl.images.sources import FileSource
 from fsl.notes import Note
 
 SPLIT_WORDS = {
@@ -32,7 +31,7 @@ def normalise_labels_and_groups(catalog: Catalog, dicom_groups: bool) -> Catalog
     groups = catalog.column("group")
     if dicom_groups:
         wanted = [case.id for case in catalog.cases if not case.group]
-        from_tags = dict(zip(wanted, _dicom_patients(catalog.source, wanted), strict=True))
+        from_tags = dict(zip(wanted, dicom_patients(catalog.source, wanted), strict=True))
         groups = [case.group or from_tags[case.id] for case in catalog.cases]
     usual_groups = _usual_spellings(groups)
     usual_labels = _usual_spellings(catalog.column("label"))
@@ -96,10 +95,6 @@ def _notes_on_groups(groups: set[str]) -> list[Note]:
         message = "Each of these ids is read as one patient. If it means that the patient is unknown, leave it empty."
         notes.append(Note("placeholder_groups", message, placeholders))
     return notes
-
-
-def dicom_patients(root, ids):  # type: ignore[no-untyped-def]  # SHIM
-    return _dicom_patients(FileSource(root), ids)
 
 
 def _usual_spellings(names: list[str]) -> dict[str, str]:

@@ -16,8 +16,6 @@ USUAL_DEPTHS = (8, 10, 12, 14, 16)
 STRETCH = "stretch"
 # `bit_depth` makes white the top of the smallest usual bit depth that holds the brightest pixel.
 BIT_DEPTH = "bit_depth"
-DEFAULT_SCALING = STRETCH  # SHIM
-FIRST_RELEASE_SCALING = BIT_DEPTH  # SHIM
 SCALINGS = (STRETCH, BIT_DEPTH)
 
 

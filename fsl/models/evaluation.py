@@ -12,10 +12,6 @@ from fsl.models.ranks import Share, gather_or_fail
 from fsl.models.scorers import scorer_for
 
 
-def embedder_of(model: Model, device: torch.device, precision: str) -> Embedder:
-    return model.embedder(device, precision)  # SHIM
-
-
 class Evaluation:
     """Scores each batch that it is given, and joins all ranks' batches at the end.
 

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 
 from fsl.backbones import load_pretrained
+from fsl.data.loading import load_catalog
 from fsl.images.decoding import open_image
 from fsl.images.resize import Resize
 from fsl.metrics.scores import Scores
@@ -75,7 +76,8 @@ def test_check_finds_every_fault_planted_in_pad_ufes(medfsl, real_data):
     problems = pd.read_csv("report/findings.csv").query("level == 'problem'")["detail"].tolist()
     planted = (table.loc[10, "img_id"], "resized.jpg", f"{table.loc[0, 'patient_id']}: test, train", "'SKE'")
     assert len(problems) == 4
-    assert all(any(fault in problem for problem in problems) for fault in planted)
+    for fault in planted:
+        assert any(fault in problem for problem in problems), fault
 
 
 def test_a_real_picture_gives_nearly_the_same_features_in_every_format(real_data):
@@ -94,3 +96,19 @@ def test_a_real_picture_gives_nearly_the_same_features_in_every_format(real_data
         pixels = np.stack([Resize(224)(open_image(path)) for path in Path().glob(pattern)])
         features = torch.nn.functional.normalize(backbone(as_images(torch.from_numpy(pixels))))
         assert (features @ features.T).min() > least_cosine
+
+
+def test_the_official_breastmnist_is_recognised(real_data):
+    catalog = load_catalog("breastmnist", root=real_data / "medmnist")
+    assert catalog.facts["official"]
+    assert catalog.class_names == ["malignant", "normal, benign"]
+
+
+@pytest.mark.parametrize("model", ["knn", "svd", "nmf", "dnmf", "scnmfs"])
+def test_every_head_is_far_above_chance_on_blood_cells(medfsl, real_data, model):
+    data = ("data=bloodmnist", f"data.root={real_data / 'medmnist'}", "shot=10", "query=10", "episodes=100")
+    assert medfsl("evaluate", f"model={model}", *data, "stage=val", "out=run").status == 0
+    results = read_results("run")
+    assert results["way"] == 8
+    assert results["weights"] == "resnet18.a1_in1k"
+    assert results["accuracy"]["mean"] > 2.5 / 8

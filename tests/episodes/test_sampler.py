@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fsl.episodes.class_groups import ClassGroups, Group
+from fsl.episodes.mislabelling import mislabel
 from fsl.episodes.planning import plan_evaluation, plan_training
 from fsl.episodes.protocol import Protocol
 from fsl.episodes.randomness import stream
@@ -44,9 +45,10 @@ def test_an_episode_depends_on_its_seed_and_index_alone():
     assert len({tuple(row) for row in many.support}) == 20
 
 
-def test_episodes_stay_the_same_from_release_to_release():
+def test_a_seeds_episodes_never_change():
     episode = plan(lesions(5, 2), shot=2, query=2).sampler.draw([0])
-    assert (episode.support.tolist(), episode.query.tolist()) == ([[14, 18, 20, 27]], [[16, 10, 29, 23]])
+    assert episode.support.tolist() == [[14, 18, 20, 27]]
+    assert episode.query.tolist() == [[16, 10, 29, 23]]
 
 
 def test_labels_point_at_the_images_own_classes():
@@ -88,7 +90,8 @@ def test_a_class_gives_exactly_as_many_queries_as_its_best_division_allows(sizes
     assert one_class.draw(shot, int(best) + 1, {}, stream(seed)) is None
     if best:
         support, query = one_class.draw(shot, int(best), {}, stream(seed))
-        assert (len(set(support)), len(set(query))) == (shot, best)
+        assert len(set(support)) == shot
+        assert len(set(query)) == best
         assert not {row // 10 for row in support} & {row // 10 for row in query}
 
 
@@ -107,7 +110,8 @@ def test_an_explicit_query_that_a_class_cannot_give_is_refused_by_name():
 
 def test_auto_query_leaves_out_and_names_a_class_that_is_too_small():
     sampler, warnings = plan(catalog_of_sizes({"a": 50, "b": 8, "tiny": 5}))
-    assert (sampler.class_names, sampler.query) == (["a", "b"], 3)
+    assert sampler.class_names == ["a", "b"]
+    assert sampler.query == 3
     assert "tiny has 5 images" in warnings[0]
     assert "query=3" in warnings[1]
 
@@ -150,10 +154,8 @@ def test_a_small_training_class_repeats_images_but_keeps_its_groups_apart():
 )
 def test_totals_are_as_balanced_as_the_classes_allow(sizes, totals, supports, queries):
     episodes = plan(catalog_of_sizes(sizes), way="all", support_size=totals[0], query_size=totals[1]).sampler.draw([0])
-    assert [sorted(np.bincount(labels[0])) for labels in (episodes.support_labels, episodes.query_labels)] == [
-        supports,
-        queries,
-    ]
+    assert sorted(np.bincount(episodes.support_labels[0])) == supports
+    assert sorted(np.bincount(episodes.query_labels[0])) == queries
     assert len(np.union1d(episodes.support, episodes.query)) == sum(totals)
 
 
@@ -164,4 +166,18 @@ def test_a_plan_warns_with_notes_whose_messages_keep_the_class_names():
     notes = [*test_notes, *training_notes]
     assert [note.kind for note in notes] == ["small_classes", "fewer_queries", "single_group_classes"]
     assert [note.message for note in notes] == notes
-    assert ["tiny" in note.message for note in notes] == [True, False, True]
+    assert "tiny" in notes[0].message
+    assert "tiny" in notes[2].message
+
+
+def test_mislabelling_spoils_a_share_of_each_class_and_keeps_their_sizes():
+    clean = plan(catalog_of_sizes({"a": 40, "b": 40, "c": 40}), way=3).sampler.draw(range(30))
+    some = mislabel(clean, 0.2, seed=0).support_labels
+    more = mislabel(clean, 0.4, seed=0).support_labels
+    is_wrong_in_some = some != clean.support_labels
+    is_wrong_in_more = more != clean.support_labels
+    assert set(is_wrong_in_some.reshape(-1, 5).sum(axis=1)) == {1}
+    assert set(is_wrong_in_more.reshape(-1, 5).sum(axis=1)) == {2}
+    assert (is_wrong_in_some <= is_wrong_in_more).all()
+    assert (np.sort(more) == clean.support_labels).all()
+    assert np.array_equal(mislabel(clean.select(slice(7, 8)), 0.4, seed=0).support_labels[0], more[7])

@@ -3,12 +3,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fsl.data.catalog import Catalog, Entry
-from fsl.data.loading import add_digests_and_groups
 from fsl.episodes.protocol import Protocol
 from fsl.episodes.splits import partition
 from fsl.errors import UserError
-from fsl.images.sources import ArraySource
 from tests.generated import catalog_of
 
 
@@ -35,8 +32,9 @@ def test_validation_queries_are_15_percent_of_each_training_class_groups(catalog
 
 def test_chosen_classes_replace_the_data_sets_own(catalog):
     parts = partition(catalog, Protocol("novel", test_classes=("a", "x"), val_classes=("b", "y")))
-    labels = [values(catalog, "label", rows) for rows in (parts.train, parts.val.query, parts.test.support)]
-    assert labels == [{"small"}, {"b", "y"}, {"a", "x"}]
+    assert values(catalog, "label", parts.train) == {"small"}
+    assert values(catalog, "label", parts.val.query) == {"b", "y"}
+    assert values(catalog, "label", parts.test.support) == {"a", "x"}
 
 
 @pytest.mark.parametrize(
@@ -69,12 +67,3 @@ def test_a_patient_with_held_out_images_is_not_trained_on():
     assert parts.train.tolist() == parts.test.support.tolist() == [1]
     assert "Left 1 image out" in parts.warnings[0]
     assert parts.warnings[0].kind == "groups_span_splits"
-
-
-def test_identical_images_are_one_group_and_a_test_copy_is_dropped():
-    pixels = np.array([0, 0, 1, 2, 2], dtype=np.uint8).reshape(5, 1, 1)
-    rows = [("p", "train"), ("q", "train"), ("q", "train"), ("r", "train"), ("s", "test")]
-    entries = [Entry(f"all/{index}", "a", *row) for index, row in enumerate(rows)]
-    catalog = add_digests_and_groups(Catalog.of(ArraySource({"all": pixels}), entries))
-    assert catalog.column("group") == ["p", "p", "p", "r"]
-    assert "all/4" in catalog.warnings[0]

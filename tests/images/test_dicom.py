@@ -150,9 +150,9 @@ def test_colour_that_fills_12_of_its_16_bits_is_not_dark(shown):
     assert (shown(np.dstack([DEEP * 16] * 3), "RGB", PlanarConfiguration=None) == GREY[..., None]).all()
 
 
-def test_the_first_releases_models_get_that_releases_levels_and_can_read_what_it_refused(shown):
-    as_released = shown(DEEP + 3000, scaling=BIT_DEPTH, PresentationLUTShape="INVERSE", **STEPS["a frame's window"])
-    assert (as_released == np.rint((DEEP + 3000) / 4095 * 255)).all()
+def test_bit_depth_takes_pydicoms_levels_and_still_reads_what_pydicom_refuses(shown):
+    levels = shown(DEEP + 3000, scaling=BIT_DEPTH, PresentationLUTShape="INVERSE", **STEPS["a frame's window"])
+    assert (levels == np.rint((DEEP + 3000) / 4095 * 255)).all()
     assert np.abs(shown(DEEP + 3000, scaling=BIT_DEPTH, **STEPS["an empty rescaling"]) - HALF).max() <= 1
 
 

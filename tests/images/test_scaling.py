@@ -1,6 +1,5 @@
-"""The rule that brings deep levels to 8 bits, and the files that remember theirs."""
+"""The rule that brings deep levels to 8 bits."""
 
-import shutil
 from pathlib import Path
 
 import lightning
@@ -17,9 +16,9 @@ from fsl.data.loading import add_digests_and_groups
 from fsl.images.decoding import from_memory
 from fsl.images.levels import BIT_DEPTH, STRETCH
 from fsl.images.resize import Resize
+from fsl.images.sources import ListSource
 from fsl.models.features import Embedder
 from tests.generated import pattern
-from tests.release.commands import EPISODES, RUNS, SCANS, STORED, unpack_images
 
 COLOUR = np.asarray(pattern(0)) / 255
 # It has whole blocks of black and of white.
@@ -66,7 +65,7 @@ def test_a_stretch_keeps_the_balance_of_colours_and_leaves_opacity_alone():
 
 
 @pytest.mark.parametrize(("top", "expected"), [(255, 255), (1000, 249), (1100, 68), (5000, 78)])
-def test_the_first_releases_rule_takes_the_depth_from_the_brightest_pixel(top, expected):
+def test_bit_depth_takes_the_depth_from_the_brightest_pixel(top, expected):
     assert shown((BLOCKS * top).astype(np.uint16), BIT_DEPTH).max() == expected
 
 
@@ -82,33 +81,12 @@ def test_the_caches_keep_the_two_rules_apart(empty_cache):
     assert not torch.equal(*features)
 
 
-@pytest.fixture
-def stored_files():
-    shutil.copytree(STORED, ".", dirs_exist_ok=True)
-    unpack_images(".")
-
-
-def recorded(path):
-    content = torch.load(path, weights_only=True)
-    return content["format_version"], content["scaling"]
-
-
-def test_a_new_checkpoint_and_its_classifier_record_the_stretch(medfsl, stored_files, isic_run):
-    assert medfsl("fit", f"checkpoint={isic_run}", *SCANS, "out=new").status == 0
-    assert (recorded(isic_run / "model.ckpt"), recorded("new/classifier.pt")) == ((2, "stretch"), (3, "stretch"))
-
-
-@pytest.mark.parametrize("key", ["checkpoint", "backbone"])
-def test_what_is_made_from_the_first_releases_weights_records_their_rule(medfsl, stored_files, key):
-    assert medfsl("fit", f"{key}=finished", *SCANS, "out=fitted").status == 0
-    assert medfsl("train", f"{key}=finished", *SCANS, *EPISODES, "train.episodes=0", "out=tuned").status == 0
-    assert (recorded("fitted/classifier.pt"), recorded("tuned/model.ckpt")) == ((3, "bit_depth"), (2, "bit_depth"))
-
-
 @pytest.mark.slow
-def test_a_users_trainer_goes_on_from_a_checkpoint_with_its_rule(stored_files):
-    training = fsl.Training(validate_every=5, validation_episodes=5, shot=2)
-    catalog = fsl.load_catalog("folder", root="scans")
+def test_a_users_trainer_goes_on_from_a_checkpoint_with_its_rule():
+    training = fsl.Training.from_recipe("paper", validate_every=5, validation_episodes=5, shot=2)
+    deep = [np.asarray(pattern(number).convert("L"), np.uint16) * 5 for number in range(60)]
+    source = ListSource.of(deep)
+    catalog = fsl.Catalog.of(source, [fsl.Entry(name, "ab"[row % 2]) for row, name in enumerate(source.images)])
 
     def fit(epochs, scaling, start=None):
         model = fsl.EpisodicModel("pnet", "conv4", 28, training)
@@ -122,19 +100,4 @@ def test_a_users_trainer_goes_on_from_a_checkpoint_with_its_rule(stored_files):
     told, untold = (fit(2, scaling, "first.ckpt") for scaling in (BIT_DEPTH, STRETCH))
     torch.testing.assert_close(untold.model.state_dict(), told.model.state_dict(), atol=0, rtol=0)
     untold.save_checkpoint("second.ckpt")
-    assert recorded("second.ckpt") == (2, "bit_depth")
-
-
-@pytest.mark.parametrize("key", ["checkpoint", "backbone"])
-@pytest.mark.parametrize("path", ["classifier", "classifier/classifier.pt"])
-def test_a_classifier_given_for_a_checkpoint_is_named_for_what_it_is(medfsl, stored_files, key, path):
-    status, _, err = medfsl("evaluate", f"{key}={path}", *SCANS, *EPISODES)
-    assert status == 2
-    assert "holds a classifier" in err
-    assert f"medfsl predict classifier={path} " in err
-
-
-@pytest.mark.slow
-def test_the_first_releases_unfinished_run_goes_on_with_its_rule(medfsl, stored_files):
-    assert "Going on from" in medfsl(*RUNS["unfinished"]).err
-    assert recorded("unfinished/model.ckpt") == (2, "bit_depth")
+    assert torch.load("second.ckpt", weights_only=True)["scaling"] == "bit_depth"

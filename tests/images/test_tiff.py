@@ -173,7 +173,7 @@ def test_an_imagej_stack_behind_one_page_is_refused(path):
 
 
 @pytest.mark.parametrize(("byteorder", "expected"), [("<", GREY), (">", 255 - GREY)])
-def test_the_first_releases_models_keep_the_polarity_of_what_it_could_read(path, byteorder, expected):
+def test_bit_depth_keeps_the_stored_polarity_of_little_endian_words(path, byteorder, expected):
     write(path, GREY.astype(np.uint16) * 257, photometric="miniswhite", byteorder=byteorder)
     assert error(path, expected, scaling=BIT_DEPTH) == 0
 
@@ -196,7 +196,7 @@ def test_a_png_keeps_all_of_its_12_bits(tmp_path, picture, has_opacity):
     assert error(tmp_path / "image.png", picture) == 0
 
 
-def test_the_first_releases_models_get_the_high_byte_of_deep_colour(path, tmp_path):
+def test_bit_depth_takes_the_high_byte_of_deep_colour(path, tmp_path):
     samples = at_depth(COLOUR, "uint16")
     write(path, samples, photometric="rgb")
     write_png(tmp_path / "image.png", samples)

@@ -103,7 +103,8 @@ def test_heads_and_embedding_ignore_the_callers_matmul_precision(low_precision):
     Embedder(backbone, Resize(8), CPU).of_images(torch.zeros(1, 3, 8, 8))
     with float32_with_gradients(CPU):
         seen.append(torch.get_float32_matmul_precision())
-    assert (seen, torch.get_float32_matmul_precision()) == (["highest", "highest"], "high")
+    assert seen == ["highest", "highest"]
+    assert torch.get_float32_matmul_precision() == "high"
 
 
 SWITCHES = """

@@ -11,7 +11,7 @@ GROUND_TRUTH = "ISIC2018_Task3_Training_GroundTruth/ISIC2018_Task3_Training_Grou
 
 
 def by_file(catalog):
-    return {row.id.rpartition("/")[2]: (row.label, row.group) for row in catalog.table.itertuples()}
+    return {case.id.rpartition("/")[2]: (case.label, case.group) for case in catalog.cases}
 
 
 def test_both_forms_of_isic_give_the_same_labels_and_lesions(isic_root, tmp_path):
@@ -19,7 +19,9 @@ def test_both_forms_of_isic_give_the_same_labels_and_lesions(isic_root, tmp_path
     kaggle = load_catalog("isic2018", root=generated.isic2018(tmp_path / "kaggle", kaggle=True))
     assert by_file(official) == by_file(kaggle)
     assert by_file(official)["ISIC_0024338.jpg"] == ("NV", "HAM_0000031")
-    assert (len(official), official.table["group"].nunique(), official.warnings) == (210, 140, [])
+    assert len(official) == 210
+    assert official.table["group"].nunique() == 140
+    assert official.warnings == []
     assert official.test_classes == ("AKIEC", "VASC", "DF")
 
 
@@ -60,14 +62,19 @@ def test_every_bad_row_is_reported_at_once(tmp_path):
 @pytest.mark.parametrize(("modality", "images"), [("derm", 1010), ("clinic", 1010), ("both", 2011)])
 def test_derm7pt_groups_images_by_case(derm7pt_root, modality, images):
     catalog = load_catalog("derm7pt", root=derm7pt_root, modality=modality)
-    assert (len(catalog), catalog.table["group"].nunique()) == (images, 1010)
-    assert (len(catalog.train_classes), len(catalog.test_classes), len(catalog.class_names)) == (13, 6, 19)
+    assert len(catalog) == images
+    assert catalog.table["group"].nunique() == 1010
+    assert len(catalog.train_classes) == 13
+    assert len(catalog.test_classes) == 6
+    assert len(catalog.class_names) == 19
 
 
 def test_derm7pt_finds_a_path_in_another_case_and_crops_the_border(derm7pt_root):
     catalog = load_catalog("derm7pt", root=derm7pt_root / "release_v0")
     row = catalog.table.set_index("id").loc["images/NEL/Nel0020.jpg"]
-    assert (row["label"], row["group"], row["split"]) == ("clark nevus", "20", "val")
+    assert row["label"] == "clark nevus"
+    assert row["group"] == "20"
+    assert row["split"] == "val"
     assert catalog.source.open("images/NEL/Nel0020.jpg").size == (16, 12)
 
 
@@ -83,8 +90,10 @@ def test_derm7pt_refuses_index_files_that_no_longer_fit_the_table(derm7pt_root, 
 def test_sd198_tests_on_the_70_smallest_classes(sd198_root):
     catalog = load_catalog("sd198", root=sd198_root)
     sizes = Counter(catalog.column("label"))
-    assert (len(catalog), len(sizes)) == (6584, 198)
-    assert (len(catalog.test_classes), sum(sizes[name] for name in catalog.test_classes)) == (70, 965)
+    assert len(catalog) == 6584
+    assert len(sizes) == 198
+    assert len(catalog.test_classes) == 70
+    assert sum(sizes[name] for name in catalog.test_classes) == 965
     assert [sizes[name] for name in catalog.train_classes] == [60] * 20
 
 

@@ -40,7 +40,10 @@ def test_every_set_loads_at_every_size_with_its_class_names(tmp_path, name, size
 def test_a_set_is_downloaded_once_and_counts_as_official(published):
     for _ in range(2):
         catalog = load_catalog("breastmnist", size=64)
-    assert (published.requests, len(catalog), catalog.facts["official"], catalog.warnings) == (1, 120, True, [])
+    assert published.requests == 1
+    assert len(catalog) == 120
+    assert catalog.facts["official"]
+    assert catalog.warnings == []
 
 
 @pytest.mark.parametrize("fault", [{"status": 503}, {"sent": 5000}, {"body": b"<html>Sign in</html>"}], ids=str)
@@ -62,7 +65,8 @@ def test_a_download_is_quiet_and_as_readable_as_any_new_file(published, empty_ca
 def test_a_refused_download_asks_the_server_nothing(published):
     with downloads_refused("not today"), pytest.raises(DownloadError) as refusal:
         load_catalog("breastmnist", size=64)
-    assert (refusal.value.summary, published.requests) == ("not today", 0)
+    assert refusal.value.summary == "not today"
+    assert published.requests == 0
 
 
 def test_a_root_without_the_file_is_an_error_and_not_a_download(published, tmp_path):

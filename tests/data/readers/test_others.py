@@ -8,9 +8,7 @@ import pytest
 from PIL import Image
 from torchvision.datasets import Omniglot
 
-from fsl.config.building import load_data
-from fsl.config.choices import FIRST_RELEASE_CONFIGS, choices
-from fsl.config.request import Request
+from fsl.config.choices import choices
 from fsl.config.settings import Settings
 from fsl.data.loading import load_catalog
 from fsl.data.readers.busi import lesion_mask
@@ -64,19 +62,11 @@ def covid_ct():
 @pytest.mark.usefixtures("covid_ct")
 def test_covid_ct_follows_its_split_files_and_runs(medfsl, tiny_backbone):
     table = load_catalog("covid_ct", root=ROOT).table.set_index("id")
-    assert table.loc["Images-processed/CT_NonCOVID/2020.val-p1%1.jpg", ["label", "split"]].tolist() == [
-        "NonCOVID",
-        "val",
-    ]
-    medfsl(
-        "evaluate",
-        "model=knn",
-        f"backbone={tiny_backbone}",
-        "data=covid_ct",
-        f"data.root={ROOT}",
-        "episodes=5",
-        "out=run",
-    )
+    row = table.loc["Images-processed/CT_NonCOVID/2020.val-p1%1.jpg"]
+    assert row["label"] == "NonCOVID"
+    assert row["split"] == "val"
+    keys = ("model=knn", f"backbone={tiny_backbone}", "data=covid_ct", f"data.root={ROOT}", "episodes=5")
+    medfsl("evaluate", *keys, "out=run")
     assert read_results("run")["data"]["images"] == 36
     assert "No patient for 36 images" in str(read_results("run")["warnings"])
 
@@ -91,8 +81,7 @@ def test_covid_ct_takes_its_patients_from_the_two_tables_beside_it():
     patients = Counter(group for group in catalog.column("group") if "patient" in group)
     assert patients == {f"{label} patient {number}": 2 for label in ("COVID", "NonCOVID") for number in (0, 1)}
     assert "No patient for 28 images" in catalog.warnings[0]
-    request = Request.of({"data": "covid_ct", "data.root": ROOT})
-    assert not load_data(request, request.settings(FIRST_RELEASE_CONFIGS)).has_groups
+    assert not load_catalog("covid_ct", root=ROOT, groups=False).has_groups
 
 
 def test_deepdrid_takes_the_grade_from_whichever_eye_is_filled():
@@ -136,7 +125,8 @@ def test_omniglot_is_downloaded_once_and_split_by_alphabet(server, monkeypatch, 
     monkeypatch.setattr(Omniglot, "zips_md5", dict.fromkeys(Omniglot.zips_md5, hashlib.md5(server.body).hexdigest()))
     for _ in range(2):
         catalog = load_catalog("omniglot")
-    assert (catalog.train_classes, catalog.test_classes) == (("Greek/character01",), ("Tengwar/character01",))
+    assert catalog.train_classes == ("Greek/character01",)
+    assert catalog.test_classes == ("Tengwar/character01",)
     assert server.requests == 2
 
 
