@@ -1,7 +1,5 @@
 """The small convolutional networks of the few-shot literature."""
 
-from typing import cast
-
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -21,6 +19,8 @@ class ConvBlock(nn.Module):
         self.norm = nn.BatchNorm2d(CHANNELS)
 
     def forward(self, maps: Tensor) -> Tensor:
+        if can_fold(self.conv, self.norm, maps):
+            return folded_block(self.conv, self.norm, maps)
         maps = self.norm(self.conv(maps))
         # A 1x1 map is not pooled, so that small images can pass through every block.
         if min(maps.shape[2:]) > 1:
@@ -40,16 +40,7 @@ class ConvNet(Backbone):
         self.blocks = nn.Sequential(*blocks)
 
     def feature_map(self, images: Tensor) -> Tensor:
-        centred = 2 * images - 1
-        first, *others = cast(list[ConvBlock], list(self.blocks))
-        # A user's subclass may have other layers.
-        is_ours = type(self) in (Conv4, Conv6)
-        if not is_ours or not can_fold(first.norm, images):
-            return self.blocks(centred)
-        maps = folded_block(first.conv, first.norm, centred)
-        for block in others:
-            maps = block(maps)
-        return maps
+        return self.blocks(2 * images - 1)
 
 
 @BACKBONES.register_built_in("conv4")

@@ -1,14 +1,13 @@
 """DINOv2 weights in Hugging Face's layout, loaded into timm's vision transformer."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from fsl.backbones.timm_network import Architecture, TimmBackbone, as_map
+from fsl.backbones.published import BILINEAR, Architecture, as_map
+from fsl.backbones.timm_network import TimmBackbone
 from fsl.errors import UserError
 
 REPOSITORIES = ("facebook/dinov2-small", "facebook/dinov2-base", "facebook/dinov2-large")
@@ -16,8 +15,6 @@ MODEL_SIZE_BY_WIDTH = {384: "small", 768: "base", 1024: "large"}
 CHANNELS_PER_HEAD = 64
 # Keys of config.json that timm's network has no counterpart for, and the only value of each that it matches.
 FIXED_SETTINGS = {"hidden_act": "gelu", "use_swiglu_ffn": False, "num_channels": 3}
-# Pillow's numbers for its filters, as preprocessor_config.json holds them.
-BILINEAR = 2
 # Parts of a weight's name in Hugging Face's layout, and what timm calls them.
 TIMM_NAMES = {
     "embeddings.cls_token": "cls_token",
@@ -72,8 +69,8 @@ class Dinov2Backbone(TimmBackbone):
         return torch.cat([class_tokens, patch_tokens], dim=1)
 
 
-def architecture(config: dict[str, Any], preprocessor: Path) -> Architecture:
-    """Describe timm's network for a DINOv2 model, from its parsed `config.json` and its `preprocessor_config.json`."""
+def architecture(config: dict[str, Any], preprocessing: dict[str, Any]) -> Architecture:
+    """Describe timm's network for a DINOv2 model, from its parsed `config.json` and `preprocessor_config.json`."""
     if config.get("hidden_size") not in MODEL_SIZE_BY_WIDTH:
         raise UserError(f"This DINOv2 is not one that medfsl reads. Use one of: {', '.join(REPOSITORIES)}.")
     model_size = MODEL_SIZE_BY_WIDTH[config["hidden_size"]]
@@ -82,7 +79,6 @@ def architecture(config: dict[str, Any], preprocessor: Path) -> Architecture:
             raise UserError(f"This DINOv2 has {key}={config[key]}, but medfsl reads only those with {supported}.")
     arguments = {"dynamic_img_size": True, "img_size": config["image_size"], "depth": config["num_hidden_layers"]}
 
-    preprocessing = json.loads(preprocessor.read_bytes())
     normalises = preprocessing.get("do_normalize", True)
     crop_size = preprocessing["crop_size"]
     return Architecture(
@@ -97,8 +93,8 @@ def architecture(config: dict[str, Any], preprocessor: Path) -> Architecture:
 
 
 def _unusual_arguments(config: dict[str, Any]) -> dict[str, Any]:
-    """Return the network's arguments that differ from the published models', whose architectures run ids hash."""
-    # Each is a key of config.json, the argument that it sets, and its value in the published models.
+    """Return the network's arguments that differ from the defaults of timm's architecture."""
+    # Each is a key of config.json, the argument that it sets, and its value by default.
     settings = [
         ("patch_size", "patch_size", 14),
         ("num_attention_heads", "num_heads", config["hidden_size"] // CHANNELS_PER_HEAD),

@@ -10,20 +10,12 @@ from fsl.storage.cache import cache_folder
 from fsl.storage.download import TIMEOUT_SECONDS
 
 
-def hub_file(repository: str, name: str, all_names: Sequence[str]) -> Path:
-    """Return the path of one of a repository's files, downloading it if it is not in the cache.
+def hub_file(repository: str, names: Sequence[str], all_names: Sequence[str]) -> Path | None:
+    """Return the path of whichever of `names` is cached, or else download the first that the repository has, if any.
 
     A cached file needs no network, not even to ask whether there is a newer one. `all_names` are the files that
     a user with no network would have to fetch by hand.
     """
-    path = first_hub_file(repository, [name], all_names)
-    if path is None:
-        raise _failure(repository, name, "it has no such file", all_names)
-    return path
-
-
-def first_hub_file(repository: str, names: Sequence[str], all_names: Sequence[str]) -> Path | None:
-    """Do as `hub_file` for whichever of `names` is cached, or else for the first that the repository has, if any."""
     from huggingface_hub import errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     cache = cache_folder() / "weights"
@@ -49,13 +41,10 @@ def first_hub_file(repository: str, names: Sequence[str], all_names: Sequence[st
         except Exception as error:  # The hub's client raises its own errors, the system's and its HTTP library's.
             is_absent = isinstance(error, errors.EntryNotFoundError) and isinstance(error, errors.HfHubHTTPError)
             if not is_absent:
-                raise _failure(repository, name, type(error).__name__, all_names) from None
+                raise DownloadError(
+                    f"Can't download {name} from https://huggingface.co/{repository} ({type(error).__name__}). Try "
+                    "again, or save these files from that page in a folder by hand and give backbone=<folder>: "
+                    f"{', '.join(all_names)}. If the command names a backbone already, keep that and add "
+                    "backbone.weights=<folder>."
+                ) from None
     return None
-
-
-def _failure(repository: str, name: str, cause: str, all_names: Sequence[str]) -> DownloadError:
-    return DownloadError(
-        f"Can't download {name} from https://huggingface.co/{repository} ({cause}). Try again, or "
-        f"save these files from that page in a folder by hand and give backbone=<folder>: {', '.join(all_names)}. "
-        "If the command names a backbone already, keep that and add backbone.weights=<folder>."
-    )

@@ -1,16 +1,13 @@
 """What the backbones of open_clip and of transformers share. Both libraries come with the `encoders` extra."""
 
-from dataclasses import asdict
 from importlib import import_module
 from importlib.metadata import version
 from types import ModuleType
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
-from fsl.backbones.base import Backbone
-from fsl.backbones.timm_network import Architecture
+from fsl.backbones.published import PublishedBackbone
 from fsl.errors import UserError
 
 
@@ -21,28 +18,14 @@ def import_library(name: str) -> ModuleType:
         raise UserError(f'This backbone needs {name}. In the clone, run: pip install ".[encoders]"') from None
 
 
-class LibraryBackbone(Backbone):
-    """Another library's image encoder, which gets its images normalised as they were in its pretraining.
+class LibraryBackbone(PublishedBackbone):
+    """An image encoder whose layers' names depend on the version of its library.
 
     Attributes:
         package: The library's name for pip.
     """
 
-    pretrained = True
     package: str
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, network: nn.Module, architecture: Architecture) -> None:
-        super().__init__()
-        self.network: Any = network
-        self.register_buffer("mean", torch.tensor(architecture.mean).view(1, 3, 1, 1))
-        self.register_buffer("std", torch.tensor(architecture.std).view(1, 3, 1, 1))
-        self.interpolation = architecture.interpolation
-        self.image_size = architecture.image_size
-        self.small_image_size = architecture.image_size
-        self.stored_kwargs = {"architecture": asdict(architecture)}
-        self._made_with = architecture.arguments["version"]
 
     @property
     def blocks(self) -> nn.Module | None:
@@ -54,15 +37,13 @@ class LibraryBackbone(Backbone):
                 return module
         return None
 
-    def _normalised(self, images: Tensor) -> Tensor:
-        return (images - self.mean) / self.std
-
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *arguments: Any) -> None:
         """Say so if a stored file doesn't fit because the library has renamed its layers since."""
         fits = all(prefix + name in state_dict for name in self.state_dict())
-        if not fits and self._made_with != version(self.package):
+        made_with = self.architecture.arguments["version"]
+        if not fits and made_with != version(self.package):
             raise UserError(
-                f"This file was made with {self.package} {self._made_with}, whose layers have other names. "
+                f"This file was made with {self.package} {made_with}, whose layers have other names. "
                 "Install that version, or make the file again."
             )
         super()._load_from_state_dict(state_dict, prefix, *arguments)

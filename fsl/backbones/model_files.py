@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from fsl.backbones.hub import first_hub_file
+from fsl.backbones.hub import hub_file
 from fsl.errors import UserError
 
 CONFIG_FILE = "config.json"
@@ -35,7 +35,7 @@ class ModelFiles:
     def find(self, *names: str) -> Path | None:
         """Return the path of the first of these files that the model has, if it has any."""
         if isinstance(self.place, str):
-            return first_hub_file(self.place, names, self.needed)
+            return hub_file(self.place, names, self.needed)
         paths = [self.place / name for name in names]
         return next((path for path in paths if path.is_file()), None)
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from fsl.backbones.library import LibraryBackbone, import_library
 from fsl.backbones.model_files import ModelFiles, read_config, read_weights
-from fsl.backbones.timm_network import Architecture
+from fsl.backbones.published import Architecture
 from fsl.errors import UserError
 
 NAME = "open_clip"
@@ -23,7 +23,7 @@ class OpenClipBackbone(LibraryBackbone):
 
     def forward(self, images: Tensor) -> Tensor:
         """Return the image's embedding, [N, D]."""
-        if images.shape[-1] != self.stored_kwargs["architecture"]["image_size"]:
+        if images.shape[-1] != self.architecture.image_size:
             raise ValueError("an open_clip model takes only the size that it was trained at")
         return self.network(self._normalised(images))
 

@@ -1,7 +1,6 @@
 """Pretrained backbones: a timm name, a repository on the Hugging Face hub, or a folder that is laid out like one."""
 
 import re
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from pickle import UnpicklingError
@@ -11,8 +10,7 @@ from torch import nn
 
 from fsl.backbones import dinov2_network, open_clip_network, transformers_network
 from fsl.backbones.base import BACKBONES, Backbone
-from fsl.backbones.hub import hub_file
-from fsl.backbones.medical import DINOBLOOM_FILE, ENCODERS
+from fsl.backbones.medical import DINOBLOOM_FILE, ENCODERS, TRANSFORMERS_FILES
 from fsl.backbones.model_files import (
     CONFIG_FILE,
     PREPROCESSOR_FILE,
@@ -21,11 +19,11 @@ from fsl.backbones.model_files import (
     read_config,
     read_weights,
 )
-from fsl.backbones.timm_network import Architecture, TimmBackbone
+from fsl.backbones.published import Architecture
+from fsl.backbones.timm_network import TimmBackbone, architecture_of
 from fsl.errors import UserError, suggestion
 
 WEIGHTS_FILE = "model.safetensors"
-DINOV2_FILES = (CONFIG_FILE, PREPROCESSOR_FILE, WEIGHTS_FILE)
 # Short names for backbones, and the weights that they stand for.
 NAMED = {"resnet18": "resnet18.a1_in1k", "resnet50": "resnet50.a1_in1k", "dinov2": "facebook/dinov2-small"}
 REPOSITORY_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
@@ -76,13 +74,21 @@ for _name, _encoder in ENCODERS.items():
     BACKBONES.register_built_in(_name)(partial(load_pretrained, weights=_encoder.repository))
 
 
+def load_dinov2(name: str, weights: str, architecture: dict[str, Any] | None) -> dinov2_network.Dinov2Backbone:
+    """Do as `load_pretrained` for the backbone `name`, which pools DINOv2 and can use no other network."""
+    backbone = load_pretrained(weights, architecture)
+    if not isinstance(backbone, dinov2_network.Dinov2Backbone):
+        raise UserError(f"backbone={name} needs DINOv2's weights, which {weights} is not. Give backbone={weights}.")
+    return backbone
+
+
 def _from_name_or_folder(weights: str) -> Backbone:
     folder = Path(weights).expanduser()
     # A folder that happens to have the name of our own weights doesn't replace them.
     if folder.is_dir() and weights not in NAMED.values():
         return _from_files(ModelFiles(folder))
     if weights in dinov2_network.REPOSITORIES:
-        return _from_dinov2(partial(hub_file, weights, all_names=DINOV2_FILES))
+        return _from_dinov2(ModelFiles(weights, TRANSFORMERS_FILES))
     repository = weights.removeprefix("hf-hub:")
     for encoder in ENCODERS.values():
         if repository.lower() == encoder.repository.lower():
@@ -140,7 +146,7 @@ def _from_timm_name(name: str) -> TimmBackbone:
 
     # timm is told to read our cached copy, and so downloads nothing itself.
     file_name = config.hf_hub_filename or WEIGHTS_FILE
-    file = hub_file(config.hf_hub_id, file_name, all_names=("config.json", file_name))
+    file = ModelFiles(config.hf_hub_id, (CONFIG_FILE, file_name)).require(file_name)
     from_our_cache = {"file": str(file), "source": "", "custom_load": False}
     untagged_name = name.partition(".")[0]
     backbone = _from_timm(name, untagged_name, {}, pretrained_cfg_overlay=from_our_cache)
@@ -162,7 +168,7 @@ def _from_files(files: ModelFiles) -> Backbone:
         )
     config = read_config(config_file)
     if config.get("model_type") == "dinov2":
-        return _from_dinov2(files.require)
+        return _from_dinov2(files)
     if "architecture" in config:
         if isinstance(files.place, str):
             files.require(*WEIGHTS_FILES)  # They are cached beside the config, where timm will find them.
@@ -202,14 +208,14 @@ def _from_timm(source: str, name: str, arguments: dict[str, Any], **options: Any
     if network.pretrained_cfg.get("fixed_input_size"):
         trained_size = network.pretrained_cfg["input_size"][-1]
         arguments = {"img_size": trained_size} | arguments
-    return _as_backbone(network, Architecture.of(name, arguments, network))
+    return _as_backbone(network, architecture_of(name, arguments, network))
 
 
-def _from_dinov2(path_of: Callable[[str], Path]) -> TimmBackbone:
-    """Load a DINOv2 model in Hugging Face's layout. `path_of` takes the name of one of its files."""
-    config = read_config(path_of(CONFIG_FILE))
-    architecture = dinov2_network.architecture(config, path_of(PREPROCESSOR_FILE))
+def _from_dinov2(files: ModelFiles) -> TimmBackbone:
+    """Load a DINOv2 model in Hugging Face's layout."""
+    config = read_config(files.require(CONFIG_FILE))
+    architecture = dinov2_network.architecture(config, read_config(files.require(PREPROCESSOR_FILE)))
     backbone = _without_weights(architecture)
-    weights = read_weights(path_of(WEIGHTS_FILE))
+    weights = read_weights(files.require(WEIGHTS_FILE))
     backbone.network.load_state_dict(dinov2_network.timm_weights(weights))
     return backbone

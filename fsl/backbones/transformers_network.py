@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from fsl.backbones.dinov2_network import BILINEAR
 from fsl.backbones.library import LibraryBackbone, import_library
 from fsl.backbones.model_files import PREPROCESSOR_FILE, WEIGHTS_FILES, ModelFiles, read_weights
-from fsl.backbones.timm_network import Architecture, as_map
+from fsl.backbones.published import BILINEAR, Architecture, as_map
 from fsl.errors import counted
 
 NAME = "transformers"

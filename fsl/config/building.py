@@ -10,7 +10,7 @@ from fsl.config.settings import Settings
 from fsl.data.catalog import Catalog
 from fsl.data.decoded import has_small_images
 from fsl.data.loading import add_digests_and_groups, load_catalog, read_catalog
-from fsl.errors import UserError, in_a_line, require_choice
+from fsl.errors import UserError, in_a_line
 from fsl.heads import Auto, Head
 from fsl.heads.calling import has_own_parameters, layer_shapes
 from fsl.heads.meta.base import MetaLearner
@@ -40,9 +40,7 @@ def read_data(request: Request, settings: Settings) -> Catalog:
 
 
 def skips_missing_images(settings: Settings) -> bool:
-    missing = settings.data.kwargs.get("missing", "error")
-    require_choice("data.missing", missing, ("error", "skip"))
-    return missing == "skip"
+    return settings.data.kwargs.get("missing") == "skip"
 
 
 def require_inherited_classes(request: Request, catalog: Catalog) -> None:

@@ -1,4 +1,4 @@
-"""The defaults that the YAML files give for a chosen model, backbone, data set, recipe and experiment, composed by Hydra."""
+"""The defaults that the YAML files give for the chosen names, such as a model's and a recipe's, composed by Hydra."""
 
 import shutil
 from collections.abc import Iterator, Mapping

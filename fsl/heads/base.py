@@ -80,9 +80,7 @@ class Head(nn.Module, ABC):
         self, support: Tensor, support_labels: Tensor, query: Tensor, query_labels: Tensor, n_classes: int
     ) -> EpisodeLoss:
         """Return what episodic training minimises. By default that is the cross-entropy of the queries' scores."""
-        scores = self(support, support_labels, query, n_classes)
-        loss = cross_entropy(scores.flatten(0, 1), query_labels.flatten())
-        return EpisodeLoss(loss, scores)
+        return query_loss(self(support, support_labels, query, n_classes), query_labels)
 
     def learn_from_training_classes(self, features: Tensor, labels: Tensor) -> State:
         """Return what the head learns from the training classes' features [T, D] and labels [T], before any episode.
@@ -107,6 +105,11 @@ class Head(nn.Module, ABC):
     def working_floats(self, images: int, size: int) -> int:
         """Estimate how many numbers one episode of so many images needs at once. This sets the size of a batch."""
         return images * (3 * size + images)
+
+
+def query_loss(scores: Tensor, labels: Tensor) -> EpisodeLoss:
+    """Return the mean cross-entropy of scores [B, Q, C] against labels [B, Q], with those scores."""
+    return EpisodeLoss(cross_entropy(scores.flatten(0, 1), labels.flatten()), scores)
 
 
 def membership(labels: Tensor, n_classes: int, dtype: torch.dtype) -> Tensor:

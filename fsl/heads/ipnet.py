@@ -4,8 +4,9 @@ import torch
 from torch import Tensor
 
 from fsl.errors import require_choice, require_positive
-from fsl.heads.base import HEADS, State
+from fsl.heads.base import HEADS
 from fsl.heads.prototypes import (
+    DISTANCES,
     PrototypeHead,
     class_max,
     class_size,
@@ -14,8 +15,6 @@ from fsl.heads.prototypes import (
     rounding_noise,
     squared_norm,
 )
-
-MIN_SQUARED_DISTANCE = 1e-12
 
 
 @HEADS.register_built_in("ipnet")
@@ -47,20 +46,13 @@ class IPNet(PrototypeHead):
     ) -> None:
         super().__init__()
         require_choice("model.normalise", normalise, ("minmax", "sum", "episode"))
-        require_choice("model.distance", distance, ("squared", "euclidean"))
+        require_choice("model.distance", distance, DISTANCES)
         require_choice("model.kernel", kernel, ("linear", "rbf"))
         require_positive("model.bandwidth", bandwidth)
         self.normalise = normalise
         self.kernel = kernel
         self.bandwidth = bandwidth
         self.distance = distance
-
-    def score(self, state: State, query: Tensor) -> Tensor:
-        scores = super().score(state, query)
-        if self.distance == "squared":
-            return scores
-        # The square root has an infinite gradient at 0.
-        return -(-scores).clamp_min(MIN_SQUARED_DISTANCE).sqrt()
 
     def weigh(self, support: Tensor, labels: Tensor, members: Tensor) -> Tensor:
         centred = from_class_mean(support, members)

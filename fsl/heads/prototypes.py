@@ -6,6 +6,10 @@ import torch
 from torch import Tensor
 
 from fsl.heads.base import Head, State, membership
+from fsl.heads.linear import class_means
+
+DISTANCES = ("squared", "euclidean")
+MIN_SQUARED_DISTANCE = 1e-12
 
 
 class PrototypeHead(Head):
@@ -15,6 +19,7 @@ class PrototypeHead(Head):
     """
 
     trainable = True
+    distance = "squared"
 
     @abstractmethod
     def weigh(self, support: Tensor, labels: Tensor, members: Tensor) -> Tensor:
@@ -32,17 +37,21 @@ class PrototypeHead(Head):
         return {"prototypes": shares @ support, "weights": shares.sum(dim=1)}
 
     def score(self, state: State, query: Tensor) -> Tensor:
-        return minus_squared_distances(query, state["prototypes"])
+        return minus_distances(query, state["prototypes"], self.distance)
 
 
-def minus_squared_distances(query: Tensor, prototypes: Tensor) -> Tensor:
-    """Return minus the squared distances [B, Q, C] from query [B, Q, D] to prototypes [B, C, D]."""
+def minus_distances(query: Tensor, prototypes: Tensor, distance: str) -> Tensor:
+    """Return minus the `squared` or `euclidean` distances [B, Q, C] from query [B, Q, D] to prototypes [B, C, D]."""
     # −‖q − p‖² = 2 q·p − ‖q‖² − ‖p‖². Those terms lose precision far from 0, so the origin moves to a prototype.
     origin = prototypes[:, :1].detach()
     prototypes = prototypes - origin
     query = query - origin
     products = (prototypes @ query.mT).mT
-    return 2 * products - squared_norm(query).unsqueeze(2) - squared_norm(prototypes).unsqueeze(1)
+    minus_squares = 2 * products - squared_norm(query).unsqueeze(2) - squared_norm(prototypes).unsqueeze(1)
+    if distance == "squared":
+        return minus_squares
+    # The square root has an infinite gradient at 0.
+    return -(-minus_squares).clamp_min(MIN_SQUARED_DISTANCE).sqrt()
 
 
 def squared_norm(vectors: Tensor) -> Tensor:
@@ -69,8 +78,7 @@ def class_size(labels: Tensor, members: Tensor) -> Tensor:
 
 def from_class_mean(support: Tensor, members: Tensor) -> Tensor:
     """Return each support minus its class's mean, [B, N, D]."""
-    means = members @ support / members.sum(dim=2, keepdim=True)
-    return support - members.mT @ means
+    return support - members.mT @ class_means(support, members)
 
 
 def rounding_noise(support: Tensor, labels: Tensor, members: Tensor) -> Tensor:

@@ -58,6 +58,11 @@ def is_safe_divisor(values: Tensor) -> Tensor:
     return values > torch.finfo(values.dtype).tiny ** 0.5
 
 
+def off_apple_gpu(x: Tensor) -> Tensor:
+    """Move a tensor from an Apple GPU, which has no float64, to the CPU. Any other stays where it is."""
+    return x.cpu() if x.device.type == "mps" else x
+
+
 def nmf_objective(x: Tensor, factors: Factors) -> Tensor:
     """Return ‖X − UVᵀ‖² for each episode, [B]."""
     return _squared_norm(x - factors.codes.mT @ factors.basis)

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor
 
+from fsl.subspaces.factors import off_apple_gpu
+
 
 def by_svd(x: Tensor, rank: int) -> Tensor:
     """Return the leading right singular vectors [B, min(rank, N, M), M] of x [B, N, M].
@@ -10,7 +12,7 @@ def by_svd(x: Tensor, rank: int) -> Tensor:
     1. Take the singular value decomposition of x.
     2. Zero the vectors whose singular values are only rounding error, and keep the first `rank`.
     """
-    _, singular_values, vectors = torch.linalg.svd(_off_apple_gpu(x), full_matrices=False)
+    _, singular_values, vectors = torch.linalg.svd(off_apple_gpu(x), full_matrices=False)
     basis = vectors * _is_significant(singular_values, x)
     return basis[:, :rank].to(x.device)
 
@@ -25,7 +27,7 @@ def by_gram_matrix(x: Tensor, rank: int) -> Tensor:
     """
     _, n_samples, n_features = x.shape
     few_samples = n_samples < n_features
-    x64 = _off_apple_gpu(x).double()
+    x64 = off_apple_gpu(x).double()
     gram = x64 @ x64.mT if few_samples else x64.mT @ x64
 
     # `eigh` gives the smallest eigenvalue first, and one eigenvector a column.
@@ -48,8 +50,3 @@ def _is_significant(singular_values: Tensor, x: Tensor) -> Tensor:
     largest = singular_values[:, :1]
     noise = largest * max(x.shape[1:]) * torch.finfo(torch.float32).eps
     return (singular_values > noise).unsqueeze(2)
-
-
-def _off_apple_gpu(x: Tensor) -> Tensor:
-    """Move a tensor from an Apple GPU, which has no float64, to the CPU. Any other stays where it is."""
-    return x.cpu() if x.device.type == "mps" else x

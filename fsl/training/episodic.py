@@ -22,7 +22,6 @@ from fsl.training.datamodule import EpisodeDataModule
 from fsl.training.frozen import FewShotModel
 from fsl.training.optimizers import build_optimizer, cosine_share
 from fsl.training.strategies import Strategy, Supervised, build_strategy
-from fsl.training.strategies.episodic import episode_loss
 from fsl.training.sync_batch_norm import prepare_sync_batch_norm
 
 
@@ -80,11 +79,6 @@ class EpisodicModel(FewShotModel):
         if isinstance(data, EpisodeDataModule):
             embedder = self.embedder(self.device, self.trainer.precision)
             self.training_strategy.start(embedder, data.catalog, data.training_partition.train)
-
-    def episode_scores(self, batch: TrainingBatch) -> Tensor:
-        """Return the head's float32 scores [B, Q, C] for a batch of training episodes."""
-        with seeded(batch.seed, self.device):
-            return episode_loss(self, batch).scores
 
     def training_step(self, batch: TrainingBatch) -> Tensor:
         if self.settings.freeze_batch_norm:

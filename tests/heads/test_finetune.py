@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy, normalize
 import fsl
 from fsl.backbones.blocks import cut_before_last_blocks, last_blocks
 from fsl.backbones.module import ModuleBackbone
-from fsl.backbones.timm_network import Architecture, TimmBackbone
+from fsl.backbones.timm_network import TimmBackbone, architecture_of
 from fsl.heads import Finetune
 from fsl.models.adaptation import adaptable_copy
 from fsl.models.features import Embedder
@@ -62,7 +62,7 @@ def naive_scores(head, backbone, support, labels, query):
 
 def from_timm(name, **arguments):
     network = timm.create_model(name, num_classes=0, **arguments)
-    return TimmBackbone(network, Architecture.of(name, arguments, network))
+    return TimmBackbone(network, architecture_of(name, arguments, network))
 
 
 def backbone_of(kind, folder):

@@ -14,7 +14,7 @@ from fsl.backbones.base import BACKBONES, Backbone
 from fsl.backbones.dinov2.salient import POOLED_DEPTHS, SalientDinov2, load_salient, patch_weights
 from fsl.backbones.dinov2.views import HALF_SIZE_VIEWS, VIEWS_BY_QUALITY
 from fsl.backbones.pretrained import NAMED
-from fsl.backbones.timm_network import as_map
+from fsl.backbones.published import as_map
 
 # The share of the frozen network's blocks, counted from the last, that is copied and tuned.
 SHARE_OF_BLOCKS = 1 / 3

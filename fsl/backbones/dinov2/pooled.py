@@ -9,9 +9,8 @@ from torch.nn.functional import interpolate, normalize
 
 from fsl.backbones.base import BACKBONES
 from fsl.backbones.dinov2_network import Dinov2Backbone
-from fsl.backbones.pretrained import NAMED, load_pretrained
-from fsl.backbones.timm_network import Architecture, as_map
-from fsl.errors import UserError
+from fsl.backbones.pretrained import NAMED, load_dinov2
+from fsl.backbones.published import as_map
 
 # In twelfths of the network's depth. Middle layers keep the colour and texture that the last one discards.
 POOLED_DEPTHS = (4, 6, 8, 10)
@@ -85,9 +84,5 @@ def _zoomed(images: Tensor) -> Tensor:
 @BACKBONES.register_built_in("dinov2_pooled")
 def load_pooled(weights: str = NAMED["dinov2"], architecture: dict[str, Any] | None = None) -> PooledDinov2:
     """Load DINOv2 as `load_pretrained` does, from the same arguments, and add the pooling."""
-    plain = load_pretrained(weights, architecture)
-    if not isinstance(plain, Dinov2Backbone):
-        raise UserError(
-            f"backbone=dinov2_pooled needs DINOv2's weights, which {weights} is not. Give backbone={weights}."
-        )
-    return PooledDinov2(plain.network, Architecture(**plain.stored_kwargs["architecture"]))
+    plain = load_dinov2("dinov2_pooled", weights, architecture)
+    return PooledDinov2(plain.network, plain.architecture)

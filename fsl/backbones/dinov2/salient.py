@@ -13,9 +13,9 @@ from fsl.backbones.base import BACKBONES
 from fsl.backbones.dinov2.views import VIEWS_BY_QUALITY
 from fsl.backbones.dinov2_network import Dinov2Backbone
 from fsl.backbones.kernels.onednn import faster_linear_layers
-from fsl.backbones.pretrained import NAMED, load_pretrained
-from fsl.backbones.timm_network import Architecture, as_map
-from fsl.errors import UserError, require_choice
+from fsl.backbones.pretrained import NAMED, load_dinov2
+from fsl.backbones.published import Architecture, as_map
+from fsl.errors import require_choice
 
 # In twelfths of the network's depth. Middle layers keep the colour and texture that the last ones discard.
 POOLED_DEPTHS = (3, 5, 7, 9)
@@ -136,12 +136,8 @@ def load_salient(
     from safetensors.torch import load_file
 
     require_choice("quality", quality, VIEWS_BY_QUALITY)
-    plain = load_pretrained(weights, architecture)
-    if not isinstance(plain, Dinov2Backbone):
-        raise UserError(
-            f"backbone=dinov2_salient needs DINOv2's weights, which {weights} is not. Give backbone={weights}."
-        )
-    backbone = SalientDinov2(plain.network, Architecture(**plain.stored_kwargs["architecture"]), quality)
+    plain = load_dinov2("dinov2_salient", weights, architecture)
+    backbone = SalientDinov2(plain.network, plain.architecture, quality)
     # The class token tells whose matrices these are, even when the weights come from a folder of the user's.
     stored = load_file(VIEW_WHITENING_FILE)
     if torch.equal(stored["class_token"], backbone.network.cls_token):

@@ -8,6 +8,7 @@ the weights, and each image can be convolved and pooled on its own. Results and 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.utils.checkpoint import checkpoint
 
 # So many pixels' feature maps fit the processor's cache.
@@ -16,10 +17,13 @@ PIXELS_PER_PART = 8 * 84**2
 MAX_PIXELS_KEPT = 160 * 84**2
 
 
-def can_fold(norm: nn.Module, images: Tensor) -> bool:
-    """Whether `norm` is plain batch norm in training, on a CPU. On a GPU, the many small calls would cost more."""
-    is_plain = type(norm) is nn.BatchNorm2d and norm.training and norm.momentum is not None
-    return is_plain and images.is_cpu and images.dtype == torch.float32 and not images.requires_grad
+def can_fold(conv: nn.Conv2d, norm: nn.Module, maps: Tensor) -> bool:
+    """Whether this is a plain first block in training, on a CPU. On a GPU, the many small calls would cost more."""
+    if not (norm.training and maps.is_cpu and maps.dtype == torch.float32) or maps.requires_grad:
+        return False
+    # A user may have replaced either layer.
+    is_plain = type(norm) is nn.BatchNorm2d and type(conv) is nn.Conv2d and conv.bias is None
+    return is_plain and (conv.in_channels, conv.kernel_size, conv.stride, conv.padding) == (3, (3, 3), (1, 1), (1, 1))
 
 
 def folded_block(conv: nn.Conv2d, norm: nn.BatchNorm2d, images: Tensor) -> Tensor:
@@ -28,11 +32,8 @@ def folded_block(conv: nn.Conv2d, norm: nn.BatchNorm2d, images: Tensor) -> Tenso
     parts = _parts_of(images)
 
     with torch.autocast("cpu", enabled=False):
-        patch_mean, patch_covariance = patch_statistics(images)
-        filters = conv.weight.permute(0, 2, 3, 1).flatten(1).double()  # [C, 27], in the patches' order.
-        mean = (filters @ patch_mean).float()
-        variance = (filters @ patch_covariance * filters).sum(dim=1).clamp_min(0).float()
-        _update_running_statistics(norm, mean, variance, pixels)
+        mean, variance = output_moments(conv.weight, *patch_statistics(images))
+        move_running_statistics(norm, mean, variance * pixels / (pixels - 1))
         scale = norm.weight / (variance + norm.eps).sqrt()
         weight = conv.weight * scale.view(-1, 1, 1, 1)
         bias = norm.bias - mean * scale
@@ -69,12 +70,22 @@ def patch_statistics(images: Tensor) -> tuple[Tensor, Tensor]:
     return mean, products / pixels - torch.outer(mean, mean)
 
 
+def output_moments(filters: Tensor, patch_mean: Tensor, patch_covariance: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the mean [C] and variance [C] of what filters [C, 3, 3, 3] make of patches with these statistics."""
+    flat = filters.permute(0, 2, 3, 1).flatten(1).double()  # [C, 27], in the patches' order.
+    mean = flat @ patch_mean
+    variance = (flat @ patch_covariance * flat).sum(dim=1).clamp_min(0)
+    return mean.to(filters.dtype), variance.to(filters.dtype)
+
+
 @torch.no_grad()
-def _update_running_statistics(norm: nn.BatchNorm2d, mean: Tensor, variance: Tensor, count: int) -> None:
+def move_running_statistics(norm: _BatchNorm, mean: Tensor, variance: Tensor, replace: bool = False) -> None:
+    """Move a layer's running statistics toward a batch's, as its own forward pass would, or `replace` them."""
     assert norm.running_mean is not None
     assert norm.running_var is not None
     assert norm.num_batches_tracked is not None
-    assert norm.momentum is not None
-    norm.running_mean.lerp_(mean, norm.momentum)
-    norm.running_var.lerp_(variance * count / (count - 1), norm.momentum)
     norm.num_batches_tracked += 1
+    # With no momentum, torch keeps the mean of all batches so far.
+    momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
+    norm.running_mean.lerp_(mean, 1.0 if replace else momentum)
+    norm.running_var.lerp_(variance, 1.0 if replace else momentum)

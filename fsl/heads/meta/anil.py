@@ -2,8 +2,8 @@
 
 from torch import Tensor, nn
 
-from fsl.heads.base import HEADS, EpisodeLoss
-from fsl.heads.meta.base import ImageEpisodes, MetaLearner, query_loss
+from fsl.heads.base import HEADS, EpisodeLoss, query_loss
+from fsl.heads.meta.base import ImageEpisodes, MetaLearner
 from fsl.heads.meta.conv_net_pass import support_pass
 from fsl.heads.meta.support_pass import at_least_float32, batch_norms
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from fsl.errors import UserError, require_count, require_positive
 from fsl.heads.base import EpisodeLoss, Head, State, membership
@@ -143,11 +142,6 @@ def for_uncentred_features(classifier: State, centre: Tensor) -> State:
     """Move the subtraction of `centre` [B, 1, D] into the classifier's bias."""
     with torch.autocast(centre.device.type, enabled=False):
         return {"weight": classifier["weight"], "bias": classifier["bias"] - centre @ classifier["weight"]}
-
-
-def query_loss(scores: Tensor, labels: Tensor) -> EpisodeLoss:
-    """Return the mean cross-entropy of scores [B, Q, C], with those scores."""
-    return EpisodeLoss(cross_entropy(scores.flatten(0, 1), labels.flatten()), scores)
 
 
 def _targets_and_shares(labels: Tensor, n_classes: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:

@@ -13,7 +13,7 @@ from torch.autograd import Function
 from torch.nn import functional
 
 from fsl.backbones.conv import Conv4, Conv6, ConvBlock, ConvNet
-from fsl.backbones.kernels.folding import patch_statistics
+from fsl.backbones.kernels.folding import output_moments, patch_statistics
 from fsl.heads.meta.convolution import conv2d
 from fsl.heads.meta.pooling import max_pool
 from fsl.heads.meta.support_pass import Statistics, SupportPass, Weights, at_least_float32, rescale, scale_and_shift
@@ -53,11 +53,7 @@ class ConvNetPass(SupportPass):
         norm, filters, gain, bias = self._parts(0)
         if not self._statistics:
             with torch.autocast("cpu", enabled=False):
-                patch_mean, patch_covariance = self._patch_statistics
-                flat = filters.permute(0, 2, 3, 1).flatten(1).double()  # [C, 27], in the patches' order.
-                mean = flat @ patch_mean
-                variance = (flat @ patch_covariance * flat).sum(dim=1).clamp_min(0)
-            self._statistics.append(Statistics(norm, mean.to(filters.dtype), variance.to(filters.dtype)))
+                self._statistics.append(Statistics(norm, *output_moments(filters, *self._patch_statistics)))
         scale, shift = scale_and_shift(self._statistics[0], gain, bias, norm.eps)
         pooled = self._pool(self._convolve(images, filters * scale.view(-1, 1, 1, 1)))
         return pooled.add_(shift.to(pooled.dtype).view(-1, 1, 1)).relu_()

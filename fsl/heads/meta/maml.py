@@ -4,9 +4,9 @@ import torch
 from torch import nn
 
 from fsl.errors import require_flag
-from fsl.heads.base import HEADS, EpisodeLoss
+from fsl.heads.base import HEADS, EpisodeLoss, query_loss
 from fsl.heads.meta.adapting import AdaptingLearner
-from fsl.heads.meta.base import ImageEpisodes, query_loss
+from fsl.heads.meta.base import ImageEpisodes
 
 
 @HEADS.register_built_in("maml")

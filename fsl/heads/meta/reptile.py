@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from fsl.errors import require_count
-from fsl.heads.base import HEADS, EpisodeLoss
+from fsl.heads.base import HEADS, EpisodeLoss, query_loss
 from fsl.heads.meta.adapting import AdaptingLearner
-from fsl.heads.meta.base import MAX_STEPS, ImageEpisodes, query_loss
+from fsl.heads.meta.base import MAX_STEPS, ImageEpisodes
 from fsl.heads.meta.support_pass import Weights
 
 

@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch.overrides import TorchFunctionMode
 
+from fsl.backbones.kernels.folding import move_running_statistics
 from fsl.heads.meta.convolution import conv2d
 
 Weights = dict[str, Tensor]
@@ -76,16 +77,8 @@ class SupportPass:
     def update_running_statistics(self, replace: bool = False) -> None:
         """Move the running statistics of layers that are training toward the supports', or `replace` all layers'."""
         for norm, mean, variance in self.statistics():
-            if norm is None or not (replace or norm.training):
-                continue
-            assert norm.running_mean is not None
-            assert norm.running_var is not None
-            assert norm.num_batches_tracked is not None
-            norm.num_batches_tracked += 1
-            # With no momentum, torch keeps the mean of all batches so far.
-            momentum = 1 / int(norm.num_batches_tracked) if norm.momentum is None else norm.momentum
-            norm.running_mean.lerp_(mean, 1.0 if replace else momentum)
-            norm.running_var.lerp_(variance, 1.0 if replace else momentum)
+            if norm is not None and (replace or norm.training):
+                move_running_statistics(norm, mean, variance, replace)
 
     def _embed_supports(self, support: Tensor) -> Tensor:
         self._norm_inputs: list[tuple[Tensor | None, Tensor]] = []

@@ -2,13 +2,13 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, dropout
+from torch.nn.functional import dropout
 
 from fsl.errors import require_choice, require_number
-from fsl.heads.base import HEADS, EpisodeLoss, State, membership
+from fsl.heads.base import HEADS, EpisodeLoss, State, membership, query_loss
 from fsl.heads.linear import class_means
 from fsl.heads.metric.learned import LearnedMetric
-from fsl.heads.prototypes import minus_squared_distances
+from fsl.heads.prototypes import DISTANCES, minus_distances
 
 ATTENTION_DROPOUT = 0.1
 
@@ -40,7 +40,7 @@ class FEAT(LearnedMetric):
         require_number("model.temperature", temperature, least=0.001, below=10_000)
         require_number("model.contrastive", contrastive, below=1000)
         require_number("model.dropout", dropout, below=1)
-        require_choice("model.distance", distance, ("squared", "euclidean"))
+        require_choice("model.distance", distance, DISTANCES)
         self.temperature = temperature
         self.contrastive = contrastive
         self.dropout = dropout
@@ -59,11 +59,7 @@ class FEAT(LearnedMetric):
         return {"prototypes": self.adapt(class_means(support, members))}
 
     def score(self, state: State, query: Tensor) -> Tensor:
-        scores = minus_squared_distances(query, state["prototypes"])
-        if self.distance == "euclidean":
-            # The root has no gradient at 0.
-            scores = -(-scores).clamp_min(1e-12).sqrt()
-        return scores / self.temperature
+        return minus_distances(query, state["prototypes"], self.distance) / self.temperature
 
     def adapt(self, vectors: Tensor, may_attend: Tensor | None = None) -> Tensor:
         """Adapt each set in vectors [B, I, D] to itself. may_attend [B, I, I] can divide it into smaller sets."""
@@ -87,5 +83,5 @@ class FEAT(LearnedMetric):
         adapted = self.adapt(images, may_attend=labels.unsqueeze(2) == labels.unsqueeze(1))
         centres = class_means(adapted, membership(labels, n_classes, images.dtype))
         by_centres = self.score({"prototypes": centres}, images)
-        contrastive_term = cross_entropy(by_centres.flatten(0, 1), labels.flatten())
+        contrastive_term = query_loss(by_centres, labels).loss
         return EpisodeLoss(loss + self.contrastive * contrastive_term, scores)

@@ -1,7 +1,6 @@
 """Training on episodes like those of the test."""
 
 import torch
-from torch import Tensor
 
 from fsl.config.settings import Training
 from fsl.heads import Head
@@ -44,18 +43,15 @@ def episodic_step(model: Model, batch: TrainingBatch, settings: Training) -> Ste
 
 def episode_loss(model: Model, batch: TrainingBatch) -> EpisodeLoss:
     """Return the head's loss on a batch of episodes, and the queries' float32 scores [B, Q, C]."""
+    sizes = [batch.support_labels.shape[1], batch.query_labels.shape[1]]
+    by_episode = batch.pixels.shape[:2]
     if isinstance(model.head, MetaLearner):
-        return model.head.meta_loss(model.backbone, _image_episodes(batch))
-    features: Tensor = model(batch.images()).unflatten(0, batch.pixels.shape[:2])
-    support, query = features.split([batch.support_labels.shape[1], batch.query_labels.shape[1]], dim=1)
-    with full_float32(features.device), torch.autocast(features.device.type, enabled=False):
-        loss, scores = model.head.training_loss(
-            support, batch.support_labels, query, batch.query_labels, batch.n_classes
+        support, query = batch.images().unflatten(0, by_episode).split(sizes, dim=1)
+        episodes = ImageEpisodes(support, batch.support_labels, query, batch.query_labels, batch.n_classes)
+        return model.head.meta_loss(model.backbone, episodes)
+
+    support, query = model(batch.images()).unflatten(0, by_episode).split(sizes, dim=1)
+    with full_float32(support.device), torch.autocast(support.device.type, enabled=False):
+        return EpisodeLoss(
+            *model.head.training_loss(support, batch.support_labels, query, batch.query_labels, batch.n_classes)
         )
-    return EpisodeLoss(loss, scores)
-
-
-def _image_episodes(batch: TrainingBatch) -> ImageEpisodes:
-    images = batch.images().unflatten(0, batch.pixels.shape[:2])
-    support, query = images.split([batch.support_labels.shape[1], batch.query_labels.shape[1]], dim=1)
-    return ImageEpisodes(support, batch.support_labels, query, batch.query_labels, batch.n_classes)
