@@ -10,6 +10,7 @@ from omegaconf import OmegaConf
 from fsl.config.adapting import adapting_defaults, asks_to_adapt
 from fsl.config.arguments import NEEDS_MULTIRUN
 from fsl.config.choices import CHOICE_KEYS, GROUPS
+from fsl.config.commands import refuse_option_of_another_command
 from fsl.config.defaults import Config, ConfigFiles, as_user_errors
 from fsl.config.keys import Keys, is_launcher_key, is_name_list_key, is_text_key
 from fsl.config.settings import refuse_idle_keys
@@ -22,17 +23,6 @@ PREDICT_KEYS = {
     "classifier": "To test a method in episodes, give model=, or checkpoint= for one that you trained.",
     "images": "To give labelled images, use data=folder data.root=<folder>.",
 }
-# These are keys of `fit` alone.
-CLASSIFIER_KEYS = (
-    "unlabelled",
-    "keep_examples",
-    "use",
-    "subgroups",
-    "positive",
-    "sensitivity",
-    "prevalence",
-    "suspects",
-)
 POOLINGS_OF_DINOV2 = ("dinov2_salient", "dinov2_pooled")
 
 
@@ -161,8 +151,7 @@ def _require_known(given: Iterable[str], defaults: Config, open_groups: list[str
                 f"{key}= is a key of medfsl predict, which labels new images: medfsl predict classifier=<folder> "
                 f"images=<folder>. {PREDICT_KEYS[key]}"
             )
-        if key in CLASSIFIER_KEYS:
-            raise UserError(f"{key}= is a key of medfsl fit, which makes a classifier to keep. Leave it out here.")
+        refuse_option_of_another_command(key)
         if is_launcher_key(key):
             raise UserError(f"{key} is no key of a run. Give it to medfsl train, evaluate or study, or to fsl.study().")
         if group not in GROUPS:

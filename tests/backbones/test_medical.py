@@ -59,7 +59,8 @@ def test_a_run_and_a_classifier_warn_of_the_overlap_and_keep_the_warning(medfsl,
     keys += [f"data.root={root}", "model.neighbours=1", "image_size=32"]
 
     status, _, err = medfsl("evaluate", *keys, "shot=1", "query=1", "episodes=4", "out=run")
-    assert (status, "DermLIP was trained on Derm1M" in err) == (0, True), err
+    assert status == 0, err
+    assert "DermLIP was trained on Derm1M" in err, err
     assert "DermLIP was trained on Derm1M" in Path("run/results.json").read_text()
 
     assert medfsl("fit", *keys, "out=classifier").status == 0

@@ -79,7 +79,10 @@ def test_a_dinov2_folders_preprocessing_is_followed_and_what_cannot_be_is_named(
     folder = generated.dinov2_folder(tmp_path / "network", depth=1)
     edit_json(folder / "preprocessor_config.json", do_normalize=False, resample=2, crop_size=112)
     ours = load_pretrained(str(folder))
-    assert (ours.mean.max(), ours.std.min(), ours.interpolation, ours.image_size) == (0, 1, "bilinear", 112)
+    assert ours.mean.max() == 0
+    assert ours.std.min() == 1
+    assert ours.interpolation == "bilinear"
+    assert ours.image_size == 112
 
     edit_json(folder / "config.json", hidden_act="relu")
     with pytest.raises(UserError, match="has hidden_act=relu"):
@@ -94,7 +97,7 @@ def test_a_dinov2_folders_preprocessing_is_followed_and_what_cannot_be_is_named(
     [
         ("model=auto backbone=saved", "dinov2_salient", "saved"),
         ("model=auto backbone=facebook/dinov2-base", "dinov2_salient", "facebook/dinov2-base"),
-        ("model=auto_v1 backbone=saved", "dinov2_pooled", "saved"),
+        ("model=auto backbone=dinov2_pooled backbone.weights=saved", "dinov2_pooled", "saved"),
         ("model=auto backbone=resnet18.tv_in1k", "pretrained", "resnet18.tv_in1k"),
         ("model=auto backbone=dinov2 backbone.weights=saved", "dinov2", "saved"),
         ("model=knn backbone=saved", "pretrained", "saved"),
@@ -105,7 +108,8 @@ def test_auto_pools_any_dinov2_weights_and_nothing_else_does(tmp_path, keys, nam
     (tmp_path / "saved").mkdir()
     (tmp_path / "saved/config.json").write_text('{"model_type": "dinov2"}')
     backbone = config_of(keys.split())["backbone"]
-    assert (backbone["name"], backbone["weights"]) == (name, weights)
+    assert backbone["name"] == name
+    assert backbone["weights"] == weights
 
 
 @pytest.mark.slow
@@ -135,7 +139,9 @@ def test_weights_that_fail_to_download_get_one_message_and_are_not_cached(server
     done = subprocess.run(
         command, env=os.environ | {"HF_ENDPOINT": server.url}, capture_output=True, text=True, timeout=60
     )
-    assert (done.returncode, "Traceback" in done.stderr, server.requests > 0) == (2, False, True)
+    assert done.returncode == 2
+    assert "Traceback" not in done.stderr
+    assert server.requests > 0
     assert "by hand and give backbone=<folder>: config.json, model.safetensors" in done.stderr
     assert not list(empty_cache.rglob("*.safetensors"))
 

@@ -100,14 +100,17 @@ def test_the_patch_that_is_unlike_the_border_gets_the_weight_and_a_blank_grid_pr
     patches = torch.arange(8.0).repeat(2, 25, 1)
     patches[0, 6] = patches[0, 6].flip(0)
     lesion, blank = patch_weights(patches)
-    assert (lesion[6], blank.sum(), blank.argmax()) == (pytest.approx(1), pytest.approx(1), 12)
+    assert lesion[6] == pytest.approx(1)
+    assert blank.sum() == pytest.approx(1)
+    assert blank.argmax() == 12
 
 
 @pytest.mark.parametrize("side", [1, 5, 16, 33])
 def test_blank_and_tiny_images_get_finite_features(side):
     images = torch.cat([torch.zeros(1, 3, side, side), torch.ones(1, 3, side, side), pictures(1, side)])
     features = tiny()(images)
-    assert (features.shape, bool(features.isfinite().all())) == ((3, 4 * WIDTH), True)
+    assert features.shape == (3, 4 * WIDTH)
+    assert bool(features.isfinite().all())
 
 
 def test_the_map_holds_the_whitened_patches_of_the_four_layers():

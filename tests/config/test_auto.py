@@ -1,6 +1,5 @@
-"""`model=auto`, `model=auto_v1` and `quality=`, from their keys to what is stored and reported."""
+"""`model=auto` and `quality=`, from their keys to what is stored and reported."""
 
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +8,6 @@ import torch
 
 import fsl
 from fsl.cli.summary import summary
-from fsl.config import defaults
-from fsl.config.choices import CONFIGS, FIRST_RELEASE_CONFIGS
-from fsl.config.request import Request
 from fsl.reports.citations import as_text
 from fsl.reports.methods import group_into_methods, load_runs
 from fsl.reports.paragraph import methods_paragraph
@@ -41,12 +37,6 @@ def paragraph_of(folder):
     return as_text(methods_paragraph(group_into_methods(load_runs([Path(folder)]))))
 
 
-def test_auto_v1_has_the_settings_that_auto_was_released_with():
-    released = Request.of({"model": "auto"}).settings(FIRST_RELEASE_CONFIGS)
-    today = Request.of({"model": "auto_v1"}).settings()
-    assert (today.model.kwargs, today.backbone) == (released.model.kwargs, released.backbone)
-
-
 def test_quality_is_stored_as_the_backbones_key_alone():
     config = config_of(["model=auto", "quality=fast"])
     assert config["backbone"] == {"name": "dinov2_salient", "weights": "facebook/dinov2-small", "quality": "fast"}
@@ -56,7 +46,10 @@ def test_quality_is_stored_as_the_backbones_key_alone():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["evaluate", "model=auto_v1", "quality=fast"], "backbone=dinov2_pooled has no such setting"),
+        (
+            ["evaluate", "model=auto", "backbone=dinov2_pooled", "quality=fast"],
+            "backbone=dinov2_pooled has no such setting",
+        ),
         (["fit", "data=digits", "backbone=resnet18", "quality=best"], "backbone=resnet18 has no such setting"),
         (["evaluate", "model=ridge", "backbone=runs/adapted", "quality=best"], "can't change backbone=runs/adapted"),
         (["evaluate", "model=auto", "quality=high"], "Choose from: fast, default, best."),
@@ -67,32 +60,22 @@ def test_a_quality_that_cannot_be_had_gets_one_message(refused, arguments, messa
 
 
 @pytest.mark.slow
-def test_an_earlier_auto_run_keeps_its_recipe_which_auto_v1_repeats_from_its_cache(network, data, monkeypatch):
-    keys = {"backbone": network, **data}
-    earlier_configs = Path(shutil.copytree(CONFIGS, "earlier_configs")).absolute()
-    shutil.copy(FIRST_RELEASE_CONFIGS / "model/auto.yaml", earlier_configs / "model")
-    with monkeypatch.context() as patch:
-        patch.setattr(Request.settings, "__defaults__", (earlier_configs,))
-        patch.setattr(defaults, "_compose_once", defaults._compose)
-        earlier = fsl.evaluate(model="auto", out="earlier", **keys).results
-    with monkeypatch.context() as patch:
-        patch.delattr("fsl.models.features.Embedder._fill")
-        assert fsl.evaluate(model="auto", out="earlier", **keys).results["run_id"] == earlier["run_id"]
-        v1 = fsl.evaluate(model="auto_v1", out="v1", **keys).results
-    today = fsl.evaluate(model="auto", out="today", **keys).results
+def test_the_two_poolings_of_dinov2_are_two_methods(network, data):
+    keys = {"model": "auto", "backbone.weights": network, **data}
+    pooled = fsl.evaluate(backbone="dinov2_pooled", out="pooled", **keys).results
+    salient = fsl.evaluate(out="salient", **keys).results
 
-    assert np.array_equal(scores_of("v1"), scores_of("earlier"))
-    assert not np.allclose(scores_of("today"), scores_of("earlier"))
-    assert v1["saw"] == today["saw"] == ["pretrained_weights", "training_classes"]
-    assert names_of("earlier", "today") == ["auto (dinov2_pooled)", "auto (dinov2_salient)"]
-    assert names_of("earlier", "v1") == ["auto (dinov2_pooled)", "auto_v1"]
-    assert ("salient" in paragraph_of("v1"), "salient patches" in paragraph_of("today")) == (False, True)
+    assert not np.allclose(scores_of("salient"), scores_of("pooled"))
+    assert pooled["saw"] == salient["saw"] == ["pretrained_weights", "training_classes"]
+    assert names_of("pooled", "salient") == ["auto (dinov2_pooled)", "auto (dinov2_salient)"]
+    assert "salient" not in paragraph_of("pooled")
+    assert "salient patches" in paragraph_of("salient")
 
 
 @pytest.mark.slow
 def test_a_checkpoint_keeps_its_quality_unless_it_is_given_another(network, data):
     keys = {"model": "pnet", "backbone": "dinov2_salient", "backbone.weights": network, **data}
-    fsl.train(quality="fast", train={"episodes": 0, "strategy": "episodic"}, out="trained", **keys)
+    fsl.train(quality="fast", train={"episodes": 0}, out="trained", **keys)
     assert fsl.load_model("trained").backbone.quality == "fast"
     fsl.evaluate(checkpoint="trained", episodes=4, out="same")
     fsl.evaluate(checkpoint="trained", episodes=4, quality="best", out="changed")

@@ -1,4 +1,4 @@
-"""The Python API, plugins and the head contract."""
+"""Plug-ins, and the keys of the Python API."""
 
 import pickle
 from pathlib import Path
@@ -9,77 +9,14 @@ import torch
 from lightning import Trainer
 
 import fsl
-from fsl.backbones import BACKBONES
-from fsl.data.catalog import READERS
-from fsl.heads import HEADS, PNet
-from fsl.testing import check_head
 from tests import generated
 
-BUILT_IN = sorted(HEADS.factories)
-FEWER_STEPS = {"tim": {"iterations": 10}, "alpha_tim": {"iterations": 10}}
 MINE = {"plugins": "mine.py", "model": "mine", "backbone": "colour", "data": "swatches", "episodes": 7}
 
 
 @pytest.fixture
-def plugin(monkeypatch):
-    for registry in (HEADS, BACKBONES, READERS):
-        monkeypatch.setattr(registry, "factories", dict(registry.factories))
+def plugin(own_registries):
     Path("mine.py").write_text(generated.PLUGIN)
-
-
-@pytest.mark.parametrize("name", BUILT_IN)
-def test_every_built_in_head_keeps_the_contract(name):
-    check_head(HEADS.build(fsl.Spec(name, FEWER_STEPS.get(name, {}))))
-
-
-class Transductive(PNet):
-    def score(self, state, query):
-        return super().score(state, query - query.mean(dim=1, keepdim=True) / 2)
-
-
-class MixesEpisodes(PNet):
-    def fit(self, support, labels, n_classes):
-        return super().fit(support - support.mean(dim=(0, 1)) / 2, labels, n_classes)
-
-
-class KeepsState(PNet):
-    def fit(self, support, labels, n_classes):
-        self.last = super().fit(support, labels, n_classes)
-        return self.last
-
-    def score(self, state, query):
-        return super().score(self.last, query)
-
-
-class Backwards(PNet):
-    def score(self, state, query):
-        return -super().score(state, query)
-
-
-class NeedsTwoShots(PNet):
-    def weigh(self, support, labels, members):
-        return members.sum(dim=2).gather(1, labels) - 1
-
-
-class ChangesInput(PNet):
-    def fit(self, support, labels, n_classes):
-        return super().fit(support.mul_(2), labels, n_classes)
-
-
-@pytest.mark.parametrize(
-    ("head", "rule"),
-    [
-        (Transductive, "other queries"),
-        (MixesEpisodes, "other episodes"),
-        (KeepsState, "left on the module"),
-        (Backwards, "highest score"),
-        (NeedsTwoShots, "finite"),
-        (ChangesInput, "its inputs"),
-    ],
-)
-def test_check_head_names_the_rule_that_is_broken(head, rule):
-    with pytest.raises(AssertionError, match=rule):
-        check_head(head())
 
 
 @pytest.mark.usefixtures("plugin")
@@ -87,7 +24,8 @@ def test_a_plugin_meets_our_episodes_and_is_prepared_on_training_classes_only():
     mine, ours = fsl.evaluate(**MINE), fsl.evaluate(**MINE | {"model": "knn"})
     scores = [fsl.Scores.load(each.folder / "scores.npz") for each in (mine, ours)]
     assert (scores[0].query == scores[1].query).all()
-    assert (mine.results["accuracy"]["mean"], scores[0].scores.mean().round()) == (1, 0)
+    assert mine.results["accuracy"]["mean"] == 1
+    assert scores[0].scores.mean().round() == 0
     novel = fsl.evaluate(**MINE, classes="novel")
     assert fsl.Scores.load(novel.folder / "scores.npz").scores.mean().round() == 3000
 
@@ -116,7 +54,8 @@ def test_the_api_takes_nested_keys_even_inside_another_hydra_application(isic_ro
             model={"name": "svd", "rank": 4}, backbone=tiny_backbone, data=data, episodes=3, overwrite=True
         )
         assert hydra.compose(overrides=["+theirs=1"]) == {"theirs": 1}
-    assert (results["config"]["model"]["rank"], list(results["per_class_recall"])) == (4, ["DF", "NV"])
+    assert results["config"]["model"]["rank"] == 4
+    assert list(results["per_class_recall"]) == ["DF", "NV"]
     with pytest.raises(fsl.UserError, match="Did you mean shot"):
         fsl.evaluate(shots=3)
 

@@ -39,9 +39,9 @@ def one_minus_minmax(mmd):
 HEADS = {
     "pnet": (PNet(), pnet_weights),
     "rrpnet": (RRPNet(), rrpnet_weights),
-    "ipnet": (IPNet(), lambda z: one_minus_minmax(linear_mmd(z))),
+    "ipnet": (IPNet("minmax"), lambda z: one_minus_minmax(linear_mmd(z))),
     "ipnet-sum": (IPNet("sum"), lambda z: 1 - linear_mmd(z) / linear_mmd(z).sum()),
-    "ipnet-rbf": (IPNet(kernel="rbf", bandwidth=0.7), lambda z: one_minus_minmax(rbf_mmd(z))),
+    "ipnet-rbf": (IPNet("minmax", "rbf", 0.7), lambda z: one_minus_minmax(rbf_mmd(z))),
     "ipnet-rbf-sum": (IPNet("sum", "rbf", 0.7), lambda z: 1 - rbf_mmd(z) / rbf_mmd(z).sum()),
 }
 every_head = pytest.mark.parametrize("name", HEADS)
@@ -118,7 +118,7 @@ def test_ipnet_as_its_paper_words_it_has_finite_gradients_where_all_images_are_a
 
 def test_ipnet_gives_an_outlier_no_weight():
     support = torch.tensor([[[0.0], [1.0], [2.0], [13.0]]])
-    state = IPNet().fit(support, torch.zeros(1, 4, dtype=torch.long), 1)
+    state = IPNet("minmax").fit(support, torch.zeros(1, 4, dtype=torch.long), 1)
     torch.testing.assert_close(state["weights"], torch.tensor([[5, 6, 7, 0]]) / 18)
 
 

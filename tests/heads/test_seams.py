@@ -16,7 +16,7 @@ from fsl.testing import check_head
 from tests import generated
 
 QUICK = {"episodes": 8, "shot": 3, "trainer": {"precision": 32}}
-SHORT = {"episodes": 10, "validate_every": 5, "validation_episodes": 5}
+SHORT = {"episodes": 10, "shot": 2, "query": 2, "validate_every": 5, "validation_episodes": 2}
 QUIET = {"accelerator": "cpu", "logger": False, "enable_progress_bar": False}
 
 pytestmark = pytest.mark.usefixtures("own_registries")
@@ -64,7 +64,8 @@ class Relation(PNet):
 
 class LeavesTheBackbone(PNet):
     def adapt_backbone(self, backbone, images, labels, n_classes):
-        assert (images.shape[1:], len(labels)) == ((3, 50, 50), len(images))
+        assert images.shape[1:] == (3, 50, 50)
+        assert len(labels) == len(images)
 
 
 class DoublesTheFeatures(PNet):
@@ -106,18 +107,18 @@ def test_a_transductive_head_passes_only_if_it_says_so_and_runs_say_so_either_wa
 
 def test_check_head_calls_a_head_as_an_evaluation_does():
     class WrongOncePrepared(PNet):
-        sign = 1
-
-        def prepare(self, features, labels):
-            self.sign = -1
+        def learn_from_training_classes(self, features, labels):
+            return {"sign": torch.tensor(-1)}
 
         def score(self, state, query):
-            return self.sign * super().score(state, query)
+            sign = self.training_class_state["sign"] if self.training_class_state else 1
+            return sign * super().score(state, query)
 
     head = WrongOncePrepared()
     with pytest.raises(AssertionError, match="highest score"):
         check_head(head)
-    assert (head.sign, head.training) == (1, True)
+    assert head.training_class_state is None
+    assert head.training
     exec(generated.PLUGIN, {})
     with torch.inference_mode():
         check_head(fsl.HEADS.build(fsl.Spec("mine")))
@@ -170,11 +171,6 @@ def test_a_strategy_trains_a_frozen_heads_backbone_resumes_exactly_and_keeps_its
             fsl.train(**keys, out="broken")
     assert Path("broken/last.ckpt").exists()
     assert np.array_equal(scores_of(fsl.train(**keys, out="broken")), scores_of(unbroken))
-
-
-def test_an_unknown_strategy_lists_the_known_ones(refused):
-    message = refused("train", "train.strategy=episodc")
-    assert "Choose from: adapt, episodic, pretrain_episodic, supervised." in message
 
 
 def test_features_miss_the_cache_when_inherited_code_changes(monkeypatch):

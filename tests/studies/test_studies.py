@@ -26,12 +26,10 @@ seeds: [0, 1]
 def test_a_study_plans_runs_what_it_can_survives_failures_and_resumes(medfsl, tiny_backbone, monkeypatch):
     Path("mine.yaml").write_text(STUDY % tiny_backbone)
     status, out, _ = medfsl("study", "study=mine.yaml", "plan_only=true")
-    assert (status, "4 of 6 cells can run" in out, "derm7pt: data.root" in out, Path("runs").exists()) == (
-        0,
-        True,
-        True,
-        False,
-    )
+    assert status == 0
+    assert "4 of 6 cells can run" in out
+    assert "derm7pt: data.root" in out
+    assert not Path("runs").exists()
 
     assert medfsl("study", "study=mine.yaml", "out=report").status == 1
     first, *rest = table("report", "accuracy")
@@ -55,13 +53,15 @@ def test_our_studies_have_valid_keys_and_quote_figures_for_their_own_rows(medfsl
     study = read_study(CONFIGS / "study" / f"{name}.yaml")
     assert study.published.keys() <= {row.label for row in study.rows}
     status, out, _ = medfsl("study", f"study={name}", "plan_only=true")
-    assert (status, " 0 of " in out) == (0, True)
+    assert status == 0
+    assert " 0 of " in out
 
 
 def test_a_study_against_a_key_draws_lines(medfsl, tiny_backbone):
     Path("mine.yaml").write_text("rows: {model.rank: [2, 5]}\ncolumns: {model: [svd, nmf]}\nx: model.rank")
     status, out, _ = medfsl("study", "study=mine.yaml", f"backbone={tiny_backbone}", "episodes=5", "out=report")
-    assert (status, "no winner can be named" in out) == (0, True)
+    assert status == 0
+    assert "no winner can be named" in out
     assert Path("report/figures/accuracy-against-model-rank.png").exists()
 
 

@@ -86,7 +86,8 @@ def test_a_run_tunes_the_copy_alone_and_its_checkpoint_is_used(keys, weights, mo
     monkeypatch.setattr(adaptation_check, "_trial", watched)
     fsl.train(**keys, out="adapted")
     results = read_results("adapted")
-    assert (results["saw"], results["recipe"]) == (["pretrained_weights", "training_classes"], "adapt")
+    assert results["saw"] == ["pretrained_weights", "training_classes"]
+    assert results["recipe"] == "adapt"
     assert results["adaptation"]["method"] == "trials"
     assert trials[0] == trials[1][::-1]
     assert sorted([*trials[0][0], *trials[0][1]]) == ["0", "1", "2", "3"]
@@ -155,8 +156,10 @@ def test_three_training_classes_are_too_few_for_trials():
 
 def test_only_the_key_changes_the_backbone_and_the_strategy():
     frozen, adapted = settings_of(["model=auto"]), settings_of([*ADAPT, "data=omniglot", "quality=fast"])
-    assert (frozen.backbone.name, frozen.train.strategy) == ("dinov2_salient", "episodic")
-    assert (adapted.backbone.name, adapted.train.strategy) == ("dinov2_adapted", "adapt")
+    assert frozen.backbone.name == "dinov2_salient"
+    assert frozen.train.strategy == "episodic"
+    assert adapted.backbone.name == "dinov2_adapted"
+    assert adapted.train.strategy == "adapt"
     assert adapted.backbone.kwargs["quality"] == "fast"
 
 
@@ -165,7 +168,7 @@ def test_only_the_key_changes_the_backbone_and_the_strategy():
     [
         (["evaluate", *ADAPT], "only medfsl train does"),
         (["fit", *ADAPT, "data=digits"], "only medfsl train does"),
-        (["train", "model=auto_v1", "model.adapt=true"], "not a key of model=auto_v1"),
+        (["train", "model=ridge", "model.adapt=true"], "not a key of model=ridge"),
         (["train", *ADAPT, "backbone=resnet18"], "Leave backbone= out"),
         (["train", *ADAPT, "train.strategy=supervised"], "Leave train.strategy out"),
         (["train", *ADAPT, "train.augment.rotation=10"], "does nothing with model.adapt=true"),

@@ -14,7 +14,15 @@ from tests import generated
 from tests.processes import finish, free_port, run, start
 
 pytestmark = pytest.mark.slow
-SHORT = ("backbone=conv4", "train.episodes=11", "train.validation_episodes=1", "episodes=7", "trainer.precision=32")
+SHORT = (
+    "backbone=conv4",
+    "train.episodes=11",
+    "train.shot=2",
+    "train.query=2",
+    "train.validation_episodes=1",
+    "episodes=7",
+    "trainer.precision=32",
+)
 
 OWN_TRAINER = """
 import sys, lightning, torch, fsl
@@ -30,7 +38,7 @@ class Record(lightning.Callback):
 
 devices, frozen = int(sys.argv[1]), sys.argv[2] == "frozen"
 torch.manual_seed(0)
-training = fsl.Training(episodes=6, validation_episodes=3, freeze_batch_norm=frozen)
+training = fsl.Training.from_recipe("paper", episodes=6, shot=2, validation_episodes=3, freeze_batch_norm=frozen)
 data = fsl.EpisodeDataModule(fsl.load_catalog("digits"), fsl.Protocol(way=3), training)
 model = fsl.EpisodicModel("ipnet", "conv4", 28, training)
 trainer = lightning.Trainer(devices=devices, max_epochs=1, callbacks=[Record()], logger=False)
@@ -56,10 +64,12 @@ def test_101_episodes_on_two_ranks_equal_one_process(isic_run, tiny_backbone, tm
     run("evaluate", *keys, "episodes=101", "out=one", MEDFSL_CACHE=str(tmp_path / "first"))
     output = run("evaluate", *keys, "episodes=101", "trainer.devices=2", MEDFSL_CACHE=str(tmp_path / "second"))
     (two,) = Path("runs").iterdir()
-    assert (read_results(two)["episodes"], output.count("Results are in")) == (101, 1)
+    assert read_results(two)["episodes"] == 101
+    assert output.count("Results are in") == 1
     assert_same_evaluation("one", two)
     shards = [len(np.load(path)) for path in (tmp_path / "second" / "features").glob("*/*.npy")]
-    assert (len(shards), sum(shards)) == (2, len(Scores.load(two / "scores.npz").image_ids))
+    assert len(shards) == 2
+    assert sum(shards) == len(Scores.load(two / "scores.npz").image_ids)
 
 
 def train_with_own_trainer(devices, batch_norm):
@@ -72,7 +82,8 @@ def test_ranks_take_disjoint_episodes_and_their_gradient_is_one_process_s():
     # A step of five splits three to two, and the last step of one leaves a rank with none.
     ((gradients, episodes, _),), ranks = train_with_own_trainer(1, "frozen"), train_with_own_trainer(2, "frozen")
     assert sorted(ranks[0][1] + ranks[1][1]) == sorted(episodes)
-    assert (len(gradients), len(ranks[1][1])) == (2, 2)
+    assert len(gradients) == 2
+    assert len(ranks[1][1]) == 2
     for ours, expected in zip(ranks[0][0], gradients, strict=True):
         assert (ours - expected).norm() < 1e-3 * expected.norm()
 
@@ -84,7 +95,7 @@ def test_ranks_end_with_equal_weights_and_batch_norm_statistics():
 
 def test_two_nodes_on_the_loopback_address_train():
     port = free_port()
-    keys = ("train", *SHORT, "train.strategy=episodic", "train.freeze_batch_norm=true")
+    keys = ("train", *SHORT, "recipe=paper", "train.freeze_batch_norm=true")
     nodes = [start(*keys, "trainer.num_nodes=2", "out=two", NODE_RANK=str(rank), MASTER_PORT=port) for rank in range(2)]
     assert ["Results are in" in finish(node) for node in nodes] == [True, False]
     run(*keys, "out=one")
@@ -116,7 +127,8 @@ def test_a_corrupt_image_on_the_second_rank_ends_both_with_one_message(tiny_back
     process = start("evaluate", *keys)
     output = process.communicate(timeout=120)[0]
     assert process.returncode != 0
-    assert (output.count("ISIC_0024514.jpg"), "Traceback" in output) == (1, False)
+    assert output.count("ISIC_0024514.jpg") == 1
+    assert "Traceback" not in output
 
 
 def test_a_users_own_head_backbone_and_data_run_on_two_ranks_and_a_crash_ends_both():

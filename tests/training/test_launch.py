@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from fsl.commands.environment import needs_own_process
 from fsl.errors import UserError
+from fsl.launching.processes import needs_own_process
 from fsl.results.files import read_results
 from fsl.training.resume import AtomicCheckpointIO
 from fsl.training.trainer import build_trainer

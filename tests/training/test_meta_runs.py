@@ -45,7 +45,9 @@ def test_no_query_reaches_another_in_the_test(medfsl, monkeypatch):
 @pytest.mark.parametrize("episodes", [0, 6], ids=["in the test", "in training"])
 def test_a_loop_that_diverges_gives_one_message_and_no_results(medfsl, episodes):
     status, out, err = medfsl(*SHORT, "model=maml", "model.learning_rate=1000", f"train.episodes={episodes}", "out=run")
-    assert (status, out, err.count("The inner loop diverged")) == (2, "", 1)
+    assert status == 2
+    assert out == ""
+    assert err.count("The inner loop diverged") == 1
     assert not Path("run/results.json").exists()
 
 

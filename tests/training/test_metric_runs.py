@@ -1,6 +1,5 @@
-"""The metric and transfer heads in whole runs: training, resuming, classifiers, mistakes and tuned settings."""
+"""The metric and transfer heads in whole runs: training, resuming, classifiers and mistakes."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -9,9 +8,6 @@ from torch import nn
 
 import fsl
 from fsl.classifier.file import load_classifier
-from fsl.config.choices import CONFIGS
-from fsl.config.defaults import ConfigFiles
-from fsl.config.request import Request
 from fsl.results.files import read_results
 from fsl.training.episodic import EpisodicModel
 from tests.commands.test_fit_and_predict import rows, save_photos
@@ -24,7 +20,6 @@ EPISODES = ("way=2", "shot=1", "query=2", "episodes=3")
 # With pretraining, the first two of these four epochs are supervised.
 SHORT = (
     "backbone=conv4",
-    "train.optimizer=adamw",
     "train.shot=1",
     "train.query=1",
     "train.episodes=8",
@@ -32,16 +27,14 @@ SHORT = (
     "train.validation_episodes=1",
     *EPISODES,
 )
-TUNED = sorted((CONFIGS / "tuned").glob("*/*.yaml"))
 TWO_DEVICES = """
 import sys, lightning, torch, fsl
 
 catalog = fsl.load_catalog("digits")
 for name in sys.argv[1:]:
     torch.manual_seed(0)
-    strategy = "supervised" if name.startswith("baseline") else "pretrain_episodic"
-    training = fsl.Training(strategy=strategy, episodes=8, shot=1, query=2, batch_size=2, validate_every=8,
-                            validation_episodes=2, optimizer="adamw")
+    recipe = "transfer" if name.startswith("baseline") else "learned_metric"
+    training = fsl.Training.from_recipe(recipe, episodes=8, shot=1, query=2, validate_every=8, validation_episodes=2)
     data = fsl.EpisodeDataModule(catalog, fsl.Protocol(way=2, shot=1), training)
     model = fsl.EpisodicModel(name, "conv4", 28, training)
     before = {key: value.detach().clone() for key, value in model.named_parameters() if value.ndim > 1}
@@ -49,16 +42,6 @@ for name in sys.argv[1:]:
     trainer.fit(model, data)
     torch.save([before, model.state_dict()], f"{name}-{trainer.global_rank}.pt")
 """
-
-
-def settings_of(**keys):
-    return Request.of(keys).settings()
-
-
-@pytest.mark.parametrize("model", MODELS)
-def test_the_model_s_name_alone_chooses_a_strategy_that_trains_all_of_it(model):
-    train = settings_of(model=model).train
-    assert (train.strategy, train.optimizer) == ("pretrain_episodic" if model in LEARNED else "supervised", "adamw")
 
 
 @pytest.mark.slow
@@ -129,38 +112,6 @@ def test_relation_refuses_a_backbone_with_no_map(backbone):
 def test_relation_takes_a_map_of_one_position():
     model = fsl.EpisodicModel("relation", nn.AdaptiveAvgPool2d(1), image_size=8)
     assert model(torch.rand(2, 3, 8, 8)).shape == (2, 3, 1, 1)
-
-
-def test_tuned_settings_apply_to_one_model_on_one_data_set_and_yield_to_experiments_and_keys():
-    shutil.copytree(CONFIGS, "configs")
-    Path("configs/tuned/isic2018/ridge.yaml").write_text("# @package _global_\nshot: 7\nway: 4\n")
-    files = ConfigFiles(ours=Path("configs").absolute())
-
-    def shot_and_way(**selected):
-        config = files.defaults(selected)
-        return config["shot"], config["way"]
-
-    assert shot_and_way(model="ridge", data="isic2018") == (7, 4)
-    assert shot_and_way(model="ridge", experiment="isic_rare3") == (7, 3)
-    assert shot_and_way(model="knn", data="isic2018") == (5, 2)
-    assert shot_and_way(model="ridge", data="digits") == (5, 5)
-    assert settings_of(model="feat", data="omniglot").backbone.name == "conv4"
-    assert settings_of(model="feat", data="omniglot", backbone="conv6").backbone.name == "conv6"
-    assert settings_of(model="feat", data="omniglot", train={"episodes": 3}).train.episodes == 3
-
-
-def test_a_plug_in_with_one_of_our_names_gets_none_of_its_tuned_settings(own_registries):
-    fsl.HEADS.register("feat")(type("Mine", (fsl.heads.PNet,), {}))
-    assert settings_of(model="feat", data="omniglot").backbone.name == "conv6"
-
-
-def test_every_tuned_file_names_a_data_set_and_a_model():
-    files = ConfigFiles()
-    assert TUNED
-    for path in TUNED:
-        assert path.parent.name in files.names("data")
-        assert path.stem in files.names("model")
-        assert path.read_text().startswith("# @package _global_")
 
 
 @pytest.mark.slow

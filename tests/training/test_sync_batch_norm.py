@@ -40,7 +40,8 @@ def test_what_a_synchronised_layer_learns_is_kept():
     network[0].running_mean += 3
     network[0].weight.data += 1
     (layer,) = plugin.revert(network)
-    assert (layer.running_mean.tolist(), layer.weight.tolist()) == ([3, 3], [2, 2])
+    assert layer.running_mean.tolist() == [3, 3]
+    assert layer.weight.tolist() == [2, 2]
 
 
 def test_a_layer_that_no_converter_knows_is_refused():
