@@ -20,11 +20,9 @@ from fsl.images.augmentation import Augmentation
 from fsl.registry import Spec
 
 LEARNING_RATES = {"sgd": 0.01, "adam": 0.001, "adamw": 0.003}
+SUPERVISED_KEYS = ("balance_classes", "hidden_size", "contrastive", "pretrain_share")
 # The keys that each strategy has no use for.
-IDLE_KEYS = {
-    "episodic": ("balance_classes", "hidden_size", "contrastive", "pretrain_share"),
-    "supervised": ("pretrain_share",),
-}
+IDLE_KEYS = {"episodic": SUPERVISED_KEYS, "supervised": ("pretrain_share",)}
 # SGD and Adam add decay to the gradient, where so much of it would be far stronger.
 ADAMW_WEIGHT_DECAY = 0.05
 PATHS = ("checkpoint", "plugins", "out", "runs_folder")
