@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fsl.classifier.balancing import Tier, are_equal_in_size, fit_tiers, plan_tiers, score_tiers
 from fsl.classifier.familiarity import as_vectors, cosine_distances, distances_to_other_patients, familiar_distance
-from fsl.classifier.folds import assign_folds
+from fsl.classifier.folds import usable_folds
 from fsl.classifier.self_training import Pool, are_usable, with_unlabelled
 from fsl.heads import Head, State
 from fsl.metrics.assessment import LabelledPredictions
@@ -71,6 +71,7 @@ class Calibrated:
         is_adapted: Whether the backbone was tuned to the labelled images.
         unlabelled_images: How many unlabelled images the head learned from too.
         scores_without_unlabelled: If there were any, what `held_out_scores` would have been without them.
+        task: What the labels mean, and so how scores are calibrated and judged. It alone is not stored.
     """
 
     state: State
@@ -84,7 +85,7 @@ class Calibrated:
     is_adapted: bool
     unlabelled_images: int
     scores_without_unlabelled: Tensor | None
-    task: ClassVar[Task] = DEFAULT_TASK
+    task: Task = DEFAULT_TASK
 
     @classmethod
     def fit(
@@ -137,6 +138,7 @@ class Calibrated:
             is_adapted=tuned_features is not None,
             unlabelled_images=unlabelled_images,
             scores_without_unlabelled=scores_without_unlabelled,
+            task=task,
         )
 
     @property
@@ -154,16 +156,6 @@ class Calibrated:
         """What was said of each `judged` image while its patient was held out."""
         everything = LabelledPredictions(self.held_out_probabilities, self.labels.numpy(), self.groups.numpy())
         return everything.take(self.judged)
-
-    @property
-    def judged_patients(self) -> list[int]:
-        return [rate.patients for rate in self.sensitivities()]
-
-    def sensitivities(self):  # type: ignore[no-untyped-def]
-        return self.task.assess(self.held_out).sensitivities
-
-    def mean_set_size(self, coverage: float) -> float:
-        return float(self.plausible(self.held_out.probabilities, coverage).sum(axis=1).mean())
 
     @property
     def n_folds(self) -> int:
@@ -271,27 +263,22 @@ def _cross_validate(
     scores = torch.full((len(labels), n_classes), torch.nan)
     distances = distances_to_other_patients(features, groups)
     n_folds = _count_folds(len(groups.unique()), is_subsampled=bool(plan), is_adapted=tuned_features is not None)
-    fold_of_image = assign_folds(labels, groups, n_folds)
-    folds = fold_of_image.unique()
+    folds = usable_folds(task, labels, groups, n_folds)
     description = "Holding patients out" if pool is None else "Again, with the unlabelled images"
     with progress(description, len(folds), "fits") as bar:
-        for fold in folds:
-            held_out = fold_of_image == fold
+        for held_out in folds:
             kept = ~held_out
-            if task.can_learn_from(labels[kept].numpy(), n_classes):
-                if tuned_features is not None:
-                    features = tuned_features(kept)
-                    distances[held_out] = distances_to_other_patients(features, groups)[held_out]
-                fold_plan = plan
-                # Holding out one of a few patients makes equal classes unequal, always against that patient's class.
-                if not plan and not are_equal_in_size(labels[kept], groups[kept]):
-                    fold_plan = [list(range(n_classes))]
-                learner = head
-                if pool is not None:
-                    unlabelled = pool.without(groups[held_out])
-                    learner = with_unlabelled(head, unlabelled, features[kept], labels[kept], groups[kept])
-                state, tiers = _fit(learner, fold_plan, features[kept], labels[kept], groups[kept])
-                scores[held_out] = _scores(head, state, tiers, features[held_out]).float()
+            if tuned_features is not None:
+                features = tuned_features(kept)
+                distances[held_out] = distances_to_other_patients(features, groups)[held_out]
+            supports = (features[kept], labels[kept], groups[kept])
+            fold_plan = plan
+            # Holding out one of a few patients makes equal classes unequal, always against that patient's class.
+            if not plan and not are_equal_in_size(labels[kept], groups[kept]):
+                fold_plan = [list(range(n_classes))]
+            learner = head if pool is None else with_unlabelled(head, pool.without(groups[held_out]), *supports)
+            state, tiers = _fit(learner, fold_plan, *supports)
+            scores[held_out] = _scores(head, state, tiers, features[held_out]).float()
             bar.update()
     return scores, distances
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from fsl.classifier.calibrated import FOLDS, Calibrated, temperature_of
 from fsl.classifier.fact_columns import FactColumn
-from fsl.classifier.folds import assign_folds
+from fsl.classifier.folds import usable_folds
 from fsl.metrics.calibration import Floats, Numbers
 from fsl.notes import Note
 from fsl.tasks.base import Task
@@ -113,15 +113,11 @@ def _fit(cells: pd.DataFrame, labels: Tensor, groups: Tensor) -> tuple[list[Fact
 
 def _cross_validate(task: Task, cells: pd.DataFrame, labels: Tensor, groups: Tensor) -> Tensor:
     """Return each row's scores [N, C] from a fit to the other folds. They are 0 where that fit would lack a class."""
-    n_classes = int(labels.max()) + 1
-    scores = torch.zeros(len(labels), n_classes)
-    fold_of_row = assign_folds(labels, groups, min(FOLDS, len(groups.unique())))
-    for fold in fold_of_row.unique():
-        held_out = fold_of_row == fold
+    scores = torch.zeros(len(labels), int(labels.max()) + 1)
+    for held_out in usable_folds(task, labels, groups, min(FOLDS, len(groups.unique()))):
         kept = ~held_out
-        if task.can_learn_from(labels[kept].numpy(), n_classes):
-            columns, coefficients = _fit(cells[kept.numpy()], labels[kept], groups[kept])
-            scores[held_out] = _scores(columns, coefficients, cells[held_out.numpy()])
+        columns, coefficients = _fit(cells[kept.numpy()], labels[kept], groups[kept])
+        scores[held_out] = _scores(columns, coefficients, cells[held_out.numpy()])
     return scores
 
 

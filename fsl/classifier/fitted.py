@@ -86,29 +86,6 @@ class FittedClassifier:
     operating_point: OperatingPoint | None = None
     fit_record: FitRecord | None = None
     record: dict[str, Any] = field(default_factory=dict)
-    seen: FitRecord | None = None
-
-    def __post_init__(self) -> None:
-        vars(self).update(dict.fromkeys(("seen", "fit_record"), self.seen or self.fit_record))
-
-    def with_facts(self, cells: pd.DataFrame, patients: Numbers | None = None) -> Self:
-        if cells.columns.empty:
-            return self
-        facts = Facts.fit(cells, self.calibrated, patients)
-        announce(facts.notes_on(cells))
-        return replace(self, facts=facts, calibrated=facts.added_to(self.calibrated))
-
-    def with_operating_point(self, positive: Sequence[object] | None, sensitivity: float | None) -> Self:
-        if positive is None:
-            return self
-        return replace(self, operating_point=OperatingPoint.fit(self.calibrated, self.classes, positive, sensitivity))
-
-    def __getattr__(self, name: str) -> Any:
-        if not name.startswith(("accuracy", "sensitivities", "balanced_accuracy")):
-            raise AttributeError(name)
-        module = __import__("importlib").import_module("fsl.classifier.cross_validation")
-        figures = getattr(module.CrossValidation.of(self, 0.9), name)
-        return lambda: list(figures.values()) if name == "sensitivities" else figures
 
     @classmethod
     def fit(

@@ -4,9 +4,18 @@ import torch
 from torch import Tensor
 
 from fsl.classifier.balancing import patients_per_class
+from fsl.tasks.base import Task
 
 
-def assign_folds(labels: Tensor, groups: Tensor, n_folds: int) -> Tensor:
+def usable_folds(task: Task, labels: Tensor, groups: Tensor, n_folds: int) -> list[Tensor]:
+    """Return a mask [N] of each fold that can be held out, which is if the other folds are enough to learn from."""
+    fold_of_image = _assign_folds(labels, groups, n_folds)
+    n_classes = int(labels.max()) + 1
+    masks = [fold_of_image == fold for fold in fold_of_image.unique()]
+    return [held_out for held_out in masks if task.can_learn_from(labels[~held_out].numpy(), n_classes)]
+
+
+def _assign_folds(labels: Tensor, groups: Tensor, n_folds: int) -> Tensor:
     """Return each image's fold, [N]. All of a patient's images are in one fold.
 
     A few patients get a fold each. Many are sorted by the rarest class that they have and dealt out to the folds in

@@ -1,23 +1,17 @@
-"""An operating point: the threshold at which a classifier finds a chosen share of the positive cases.
-
-Nothing here imports torch, so that a mistake in the keys is reported at once.
-"""
+"""An operating point: the threshold at which a classifier finds a chosen share of the positive cases."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Real
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
+from fsl.classifier.calibrated import Calibrated
 from fsl.errors import UserError, counted, in_a_line, suggestion
 from fsl.metrics.calibration import ROUNDING_ERROR, Floats, Mask, Numbers, conformal_threshold, groups_needed
 from fsl.metrics.estimates import MIN_PATIENTS_TO_JUDGE, Estimate
 from fsl.notes import Note
 from fsl.percentages import exact_percent, whole_percent
-
-if TYPE_CHECKING:
-    from fsl.classifier.calibrated import Calibrated
 
 DEFAULT_SENSITIVITY = 0.9
 
@@ -46,18 +40,14 @@ class OperatingPoint:
 
     @classmethod
     def fit(
-        cls,
-        calibrated: "Calibrated",
-        classes: Sequence[object],
-        positive: Sequence[object],
-        sensitivity: float | None = None,
+        cls, calibrated: Calibrated, classes: Sequence[object], positive: Sequence[object], sensitivity: float | None
     ) -> Self:
         """Set the threshold from the held-out scores, so that new positive patients are found at that rate on average.
 
         `positive` names those of `classes` that are to be found. `sensitivity` is by default `DEFAULT_SENSITIVITY`.
         """
         numbers = positive_class_numbers(classes, positive)
-        target = DEFAULT_SENSITIVITY if sensitivity is None else require_share("sensitivity", sensitivity)
+        target = DEFAULT_SENSITIVITY if sensitivity is None else sensitivity
         held_out = calibrated.held_out
         labels = held_out.labels
         groups = held_out.groups
@@ -140,43 +130,12 @@ def _rate_from_stored(right: int, images: int, patients: int, low: float, high: 
     return Estimate(right / images, low, high, right, images, patients) if images else Estimate()
 
 
-def require_operating_keys(positive: Sequence[object] | None, sensitivity: object, prevalence: object) -> None:
-    """Check what can be checked before the data is read. A key that was not given is None."""
-    for key, value in (("sensitivity", sensitivity), ("prevalence", prevalence)):
-        if value is None:
-            continue
-        require_share(key, value)
-        if positive is None:
-            raise UserError(f"{key}={value} needs the classes that count as positive. Add, say, positive=[MEL,BCC].")
-    if positive is not None:
-        _require_some(positive)
-
-
-def require_share(key: str, value: object) -> float:
-    """Return a share above 0 and below 1. What looks like a percentage is refused, with the share that it means."""
-    if isinstance(value, Real) and 0 < float(value) < 1:
-        return float(value)
-    try:
-        percentage = float(str(value).removesuffix("%"))
-    except ValueError:
-        percentage = 0
-    if 1 < percentage < 100:
-        raise UserError(f"{key}={value} is not valid. Give a share between 0 and 1: {key}={percentage / 100:.6g}.")
-    raise UserError(f"{key}={value} is not valid. Give a share above 0 and below 1, such as 0.9 for 90%.")
-
-
 def positive_class_numbers(classes: Sequence[object], positive: Sequence[object]) -> list[int]:
     """Return the positions of the `positive` names among `classes`, in ascending order, or say which is unknown."""
-    _require_some(positive)
     numbers = sorted({_class_number(classes, name) for name in positive})
     if len(numbers) == len(classes):
         raise UserError("positive= names every class, so nothing could be negative. Name only the classes to find.")
     return numbers
-
-
-def _require_some(positive: Sequence[object]) -> None:
-    if len(positive) == 0:
-        raise UserError("positive= names no class. Name the classes to find, as in positive=[MEL,BCC].")
 
 
 def _class_number(classes: Sequence[object], name: object) -> int:

@@ -78,16 +78,6 @@ class Validation:
         return cls(classifier, held_out, predictions, assessment, level, coverage, prevalence)
 
     @property
-    def unseen(self) -> HeldOutImages:
-        return self.held_out
-
-    @property
-    def subgroups(self) -> list[Any]:
-        from types import SimpleNamespace
-
-        return [SimpleNamespace(column=name, assessments=each) for name, each in self.assessment.subgroups.items()]
-
-    @property
     def unit(self) -> str:
         """What the intervals count: `patient`, or `image` if the data names no patients."""
         return "patient" if self.held_out.catalog.has_groups else "image"

@@ -1,5 +1,7 @@
 """Metrics of stored scores. Shapes are in E episodes, each with Q queries and C classes."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import torch
 from numpy.typing import NDArray
@@ -41,22 +43,29 @@ def mean_roc(scores: Scores, false_positive_rates: NDArray[np.float64]) -> NDArr
     """Return the sensitivity [R] at each of false_positive_rates [R].
 
     Each class's one-vs-rest ROC curve is pooled over its episodes. The curves are then averaged at each rate, which
-    is vertical averaging (Fawcett, 2006). A class has a curve only if those episodes hold queries of it and of others.
+    is vertical averaging (Fawcett, 2006).
     """
-    log_odds = log_odds_of(torch.from_numpy(scores.scores).double()).numpy()
     curves = []
-    for class_number in np.unique(scores.classes):
-        episodes, labels = np.nonzero(scores.classes == class_number)
-        class_odds = log_odds[episodes, :, labels]
-        is_positive = scores.query_labels[episodes] == labels[:, None]
-        if is_positive.all() or not is_positive.any():
-            continue
+    for _, class_odds, is_positive in one_against_the_rest(scores):
         thresholds = np.quantile(class_odds[~is_positive], 1 - false_positive_rates)
         missed = np.searchsorted(np.sort(class_odds[is_positive]), thresholds, side="right")
         curves.append(1 - missed / is_positive.sum())
     if not curves:
         return np.full(len(false_positive_rates), np.nan)
     return np.mean(curves, axis=0)
+
+
+def one_against_the_rest(scores: Scores) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.bool_]]]:
+    """Yield, for each class, the K episodes that hold it, their queries' log odds of it [K, Q], and which are of it.
+
+    A class is passed over unless those episodes hold queries both of it and of others.
+    """
+    log_odds = _log_odds(torch.from_numpy(scores.scores).double()).numpy()
+    for class_number in np.unique(scores.classes):
+        episodes, labels = np.nonzero(scores.classes == class_number)
+        is_positive = scores.query_labels[episodes] == labels[:, None]
+        if is_positive.any() and not is_positive.all():
+            yield episodes, log_odds[episodes, :, labels], is_positive
 
 
 def confusion_matrix(scores: Scores) -> NDArray[np.int64]:
@@ -68,7 +77,7 @@ def confusion_matrix(scores: Scores) -> NDArray[np.int64]:
 
 def _auc(scores: Tensor, labels: Tensor) -> Tensor:
     """Return the AUC [E] of scores [E, Q, C] and labels [E, Q], all at once."""
-    log_odds = log_odds_of(scores.double()).mT.contiguous()  # [E, C, Q]
+    log_odds = _log_odds(scores.double()).mT.contiguous()  # [E, C, Q]
     ordered = log_odds.sort(dim=2).values
     lowest_rank = torch.searchsorted(ordered, log_odds) + 1
     highest_rank = torch.searchsorted(ordered, log_odds, right=True)
@@ -84,7 +93,7 @@ def _auc(scores: Tensor, labels: Tensor) -> Tensor:
     return class_aucs.nanmean(dim=1)
 
 
-def log_odds_of(scores: Tensor) -> Tensor:
+def _log_odds(scores: Tensor) -> Tensor:
     """Return each class's log odds [E, Q, C] against all the other classes, from scores [E, Q, C].
 
     They are ordered like the softmax probabilities, but never round to 0 or 1.

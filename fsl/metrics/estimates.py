@@ -120,10 +120,6 @@ class Estimate:
     def __str__(self) -> str:
         return format(self)
 
-    @property
-    def share(self) -> float:
-        return self.value
-
     def to_json(self) -> dict[str, float | None]:
         """Return `value`, `low` and `high`, with None for NaN."""
         return {name: number_or_none(getattr(self, name)) for name in ("value", "low", "high")}

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
-from fsl.metrics.episodes import log_odds_of
+from fsl.metrics.episodes import one_against_the_rest
 from fsl.metrics.intervals import group_interval
 from fsl.metrics.scores import Scores
 
@@ -29,16 +28,10 @@ def sensitivity_interval(runs: Sequence[Scores], false_positive_rate: float) -> 
 
 def _influences(scores: Scores, rate: float) -> NDArray[np.float64]:
     """Return values [E, Q] whose mean moves as the sensitivity at `rate` does."""
-    log_odds = log_odds_of(torch.from_numpy(scores.scores).double()).numpy()
     rates = np.array([rate - SLOPE_SPAN, rate, rate + SLOPE_SPAN]).clip(0, 1)
     influences = np.zeros(scores.query_labels.shape)
     n_curves = 0
-    for class_number in np.unique(scores.classes):
-        episodes, labels = np.nonzero(scores.classes == class_number)
-        odds = log_odds[episodes, :, labels]
-        is_positive = scores.query_labels[episodes] == labels[:, None]
-        if is_positive.all() or not is_positive.any():
-            continue
+    for episodes, odds, is_positive in one_against_the_rest(scores):
         thresholds = np.quantile(odds[~is_positive], 1 - rates)
         lower, sensitivity, higher = (odds[is_positive] > thresholds[:, None]).mean(axis=1)
         slope = (higher - lower) / (rates[2] - rates[0])

@@ -118,22 +118,3 @@ def _notes(figures: CrossValidation) -> list[str]:
     # A note's message names no file, and these lie beside the classifier, which may be shared.
     left_out = [note.message for note in figures.classifier.unlabelled_notes]
     return [*left_out, *figures.classifier.cautions(figures.coverage)]
-
-
-class FitReport(CrossValidation):
-    """A name that is on its way out."""
-
-    summary = summarise
-
-    def write_page(self, path: Path) -> None:
-        write_fit_page(path, self)
-
-    @property
-    def prevalence(self):  # type: ignore[no-untyped-def]
-        return self.assessment.predictive_values and self.assessment.predictive_values.prevalence
-
-    @property
-    def subgroups(self):  # type: ignore[no-untyped-def]
-        from types import SimpleNamespace
-
-        return [SimpleNamespace(column=name, assessments=each) for name, each in self.assessment.subgroups.items()]

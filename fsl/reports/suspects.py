@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from fsl.classifier.cross_validation import CrossValidation
-from fsl.classifier.suspects import Suspect
 from fsl.data.catalog import Catalog
 from fsl.reports.cards import PRIVATE, disputed_cards
 from fsl.reports.document import Paragraph, Part, Report, write_page
@@ -19,8 +18,10 @@ ADVICE = (
 )
 
 
-def write_suspects(folder: Path, suspects: list[Suspect], catalog: Catalog, class_names: list[str]) -> None:
-    """Write both files, for suspects whose rows are the catalog's."""
+def write_suspects_of(folder: Path, figures: CrossValidation, catalog: Catalog) -> None:
+    """Write both files, for a classifier that was fitted on the catalog."""
+    suspects = figures.suspects
+    class_names = figures.classifier.class_names
     all_ids = catalog.column("id")
     ids = [all_ids[suspect.row] for suspect in suspects]
     lines = [["image", "label", "label_probability", "likeliest_label", "likeliest_probability"]]
@@ -39,7 +40,3 @@ def write_suspects(folder: Path, suspects: list[Suspect], catalog: Catalog, clas
         verdict += " The worst come first."
     parts: list[Part] = [Paragraph(ADVICE, "quiet"), cards]
     write_page(folder / PAGE, Report("Doubtful labels", "", [verdict], parts=parts, footer=PRIVATE))
-
-
-def write_suspects_of(folder: Path, figures: CrossValidation, catalog: Catalog) -> None:
-    write_suspects(folder, figures.suspects, catalog, figures.classifier.class_names)

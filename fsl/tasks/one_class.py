@@ -25,8 +25,8 @@ class OneClass(Task):
     """The probabilities are a softmax, and the predicted label is the likeliest."""
 
     def find_classes(self, labels: Sequence[Label]) -> tuple[list[Label], Numbers]:
-        targets, classes = pd.Series(labels).factorize(sort=True)
-        return classes.tolist(), targets
+        targets, classes = pd.Index(labels).factorize(sort=True)
+        return list(classes), targets
 
     def match_classes(self, labels: Sequence[str], classes: Sequence[Label]) -> Numbers:
         """Letter case and spacing count only where they tell two classes apart."""

@@ -1,3 +1,5 @@
+from functools import cache
+
 import numpy as np
 import pytest
 
@@ -30,6 +32,7 @@ def test_an_interval_that_cannot_be_estimated_says_why():
     assert group_interval(scores, scores.correct) == (None, "a has too few groups among its supports")
 
 
+@cache
 def true_accuracy(separation=1.3, dimensions=16, draws=400_000):
     """2-way 5-shot PNet on the whole population, computed apart from the code under test."""
     rng = np.random.default_rng(0)
@@ -85,3 +88,15 @@ def test_equally_good_models_seldom_get_a_winner_and_a_large_difference_is_found
     large = difference(studies[-2], gaussian_study(batches, seed=0, separation=3.5))
     assert large.first == "second"
     assert large.is_clear
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sizes", [(228, 98, 73), (17, 16, 13)], ids=str)
+def test_ci95_groups_covers_the_truth_with_unbalanced_queries(sizes):
+    batches = batches_of(catalog_of_sizes(dict(zip("abc", sizes, strict=True))), 2000, query_dirichlet=2)
+    truth = true_accuracy()
+    covered = []
+    for study in range(200):
+        scores = gaussian_study(batches, seed=study)
+        covered.append(abs(scores.correct.mean() - truth) <= group_interval(scores, scores.correct).half_width)
+    assert np.mean(covered) >= 0.88

@@ -15,7 +15,7 @@ from fsl.reports import citations
 from fsl.reports.comparison import comparison_report
 from fsl.reports.document import write_report
 from fsl.reports.exports import Table, as_latex
-from fsl.reports.latex import ACCENTS, ESCAPES, escape
+from fsl.reports.latex import ACCENTS, ESCAPES, SYMBOLS, escape
 from fsl.reports.methods import FinishedRun, Method, group_into_methods
 from fsl.studies.grid import Line, Study
 from fsl.studies.report import study_report
@@ -138,7 +138,14 @@ def test_an_explanations_table_and_methods_compile(tiny_backbone):
 
 @needs_latex
 def test_any_character_and_any_length_of_table_compiles():
-    characters = [*map(chr, range(0x530)), *ESCAPES, *(f"o{accent}" for accent in ACCENTS), "\udc80", "\u2028"]
+    characters = [
+        *map(chr, range(0x530)),
+        *ESCAPES,
+        *SYMBOLS,
+        *(f"o{accent}" for accent in ACCENTS),
+        "\udc80",
+        "\u2028",
+    ]
     compile_latex(as_latex(Table("", ["", "x"], [[each, each] for each in characters], caption="a\n\\stop")))
     assert escape("Sjögren -- 痣") == r"Sj\"{o}gren -{}- {[}U+75E3]"
 
