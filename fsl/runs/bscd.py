@@ -3,6 +3,7 @@
 Guo et al., A Broader Study of Cross-Domain Few-Shot Learning (2020), https://arxiv.org/abs/1912.07200.
 """
 
+from fsl.config.arguments import as_arguments
 from fsl.config.settings import Settings
 from fsl.data.catalog import Catalog
 from fsl.dotted import flatten
@@ -61,14 +62,8 @@ def _departures(settings: Settings, provenance: Provenance, catalog: Catalog) ->
         departures.append("the model was trained on ISIC")
 
     config = flatten(settings.to_config())
-    for key, published in PUBLISHED_KEYS.items():
-        if config[key] != published:
-            departures.append(f"{key.removesuffix('.name')}={_as_typed(config[key])}")
+    changed = {key.removesuffix(".name"): config[key] for key, value in PUBLISHED_KEYS.items() if config[key] != value}
     # More episodes measure the same accuracy, only more precisely.
     if settings.protocol.episodes < PUBLISHED_EPISODES:
-        departures.append(f"episodes={settings.protocol.episodes}")
-    return departures
-
-
-def _as_typed(value: object) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value)
+        changed["episodes"] = settings.protocol.episodes
+    return departures + as_arguments(changed)

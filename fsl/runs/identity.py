@@ -6,7 +6,7 @@ from typing import Any
 
 from torch import nn
 
-from fsl.config.keys import CHOICE_KEYS
+from fsl.config.choices import CHOICE_KEYS
 from fsl.config.request import Request
 from fsl.config.settings import DATA_PATHS, PATHS, Settings
 from fsl.dotted import assign, flatten, parent_and_name

@@ -125,9 +125,10 @@ class Run:
         config = self.settings.to_config()
         if stored["command_id"]:
             is_same = stored["run_id"] == self.run_id
-        elif "data" in stored:
-            has_same_data = stored["data"]["fingerprint"] == self._fingerprint
-            is_same = has_same_data and is_same_config(stored["config"], config, self.trains)
+        elif "config" in stored:
+            # An unfinished run records no fingerprint. Its data is checked as it resumes.
+            has_other_data = "data" in stored and stored["data"]["fingerprint"] != self._fingerprint
+            is_same = is_same_config(stored["config"], config, self.trains) and not has_other_data
         else:
             described = self.model.describe()
             has_same_model = all(stored[key] == described[key] for key in ("head", "backbone", "image_size"))
@@ -252,7 +253,8 @@ class Run:
                 f"{self.folder.path} holds an unfinished run with other settings or data: its last validation comes "
                 "out differently. Repeat its command to finish it, or choose another out=."
             )
-        log.warning("Note: %s records few of its settings, so the others are taken from this command.", last.path)
+        if last.config is None:
+            log.warning("Note: %s records few of its settings, so the others are taken from this command.", last.path)
 
     def _check_adaptation(self) -> list[Note]:
         """After `model.adapt=true` has trained, see what it did to held-out classes, and return any warning."""

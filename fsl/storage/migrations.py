@@ -77,7 +77,7 @@ def _upgrade_results(results: Stored) -> Stored:
     config = results["config"]
     if "plug_ins" not in results:
         results["plug_ins"] = _first_plug_ins(head=config["model"], backbone=config["backbone"], data=config["data"])
-    results["config"] = _upgrade_config(config, results["plug_ins"])
+    _upgrade_config(results)
     if results["training"]:
         results["training"] = _with_added_keys({"train": results["training"]})["train"]
 
@@ -106,7 +106,7 @@ def _upgrade_checkpoint(checkpoint: Stored) -> Stored:
         )
     checkpoint = _upgrade_model(checkpoint)
     if config:
-        checkpoint["config"] = _upgrade_config(config, checkpoint["plug_ins"])
+        _upgrade_config(checkpoint)
     if "run_id" in checkpoint:
         checkpoint.setdefault("command_id", None)
     return checkpoint
@@ -223,6 +223,8 @@ def implied_keys(run: Stored, data: str | None) -> Stored:
         run: Its `results.json` or its `last.ckpt`.
         data: The name of its data set, if that is a built-in one.
     """
+    if run["scaling"] != "bit_depth":  # It is not from release 0.1.0, and its command must spell out what changed.
+        return {}
     config = run.get("config")
     head = (config["model"] if config else run["head"])["name"]
     keys = {"recipe": "omniglot" if data == "omniglot" else "paper"}
@@ -296,13 +298,17 @@ def _upgrade_model(stored: Stored) -> Stored:
     return stored
 
 
-def _upgrade_config(config: Stored, plug_ins: list[str]) -> Stored:
-    config = _with_added_keys(config)
-    if "head" not in plug_ins:
+def _upgrade_config(stored: Stored) -> None:
+    """Upgrade the `config` of results or of a checkpoint, in place."""
+    config = _with_added_keys(stored["config"])
+    if "head" not in stored["plug_ins"]:
         config["model"] = _upgrade_head(config["model"])
-    if "data" not in plug_ins:
+    if "data" not in stored["plug_ins"]:
         config["data"] = EARLIER_DEFAULTS["data"].get(config["data"]["name"], {}) | config["data"]
-    return config
+    # The run's id is a digest of its config, and can't be computed from a changed one.
+    if "run_id" in stored and without_added_keys(config) != without_added_keys(stored["config"]):
+        stored["command_id"] = None
+    stored["config"] = config
 
 
 def _upgrade_head(model: Stored) -> Stored:

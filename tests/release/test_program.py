@@ -170,9 +170,9 @@ def test_the_classifier():
     paths = sorted(Path("photos").rglob("*.png"))
     labels, patients = [path.parts[1] for path in paths], [path.parts[2] for path in paths]
     classifier = fsl.Classifier("ridge", NETWORK, None, "auto", False, "cpu").fit(paths, labels, groups=patients)
-    right, images, _, low, high = classifier.accuracy_
-    assert images == 48
-    assert low < right / images <= high
+    accuracy = classifier.accuracy_
+    assert accuracy.images == 48
+    assert accuracy.low < accuracy.right / 48 <= accuracy.high
     assert list(classifier.sensitivities_) == classifier.classes_.tolist() == ["blue", "green", "red"]
     classifier.save("kept")
     loaded = fsl.Classifier.load("kept", accelerator="cpu")

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from PIL import Image
 
 import fsl
-from tests.release.commands import EXACT, NEW_IMAGES, PHOTOS, RUNS, STORED, unpack_images
+from tests.release.commands import EPISODES, EXACT, NEW_IMAGES, PHOTOS, RUNS, SCANS, STORED, unpack_images
 from tests.release.figures import (
     assert_holds,
     assert_loads_stored_weights,
@@ -107,6 +108,23 @@ def test_the_16_bit_classifier_scales_arrays_as_it_did_and_still_does_when_saved
     for folder in ("classifier_16_bit", "copy"):
         probabilities = fsl.Classifier.load(folder, accelerator="cpu").predict_proba(arrays)
         np.testing.assert_allclose(probabilities, expected.filter(like="probability_"), atol=1e-3)
+
+
+@pytest.mark.parametrize("key", ["checkpoint", "backbone"])
+def test_what_is_made_from_stored_weights_keeps_their_scaling(medfsl, key):
+    assert medfsl("fit", f"{key}=finished", *SCANS, "out=fitted").status == 0
+    assert medfsl("train", f"{key}=finished", *SCANS, *EPISODES, "train.episodes=0", "out=tuned").status == 0
+    assert torch.load("fitted/classifier.pt", weights_only=True)["scaling"] == "bit_depth"
+    assert fsl.load_model("tuned").scaling == "bit_depth"
+
+
+@pytest.mark.parametrize("key", ["checkpoint", "backbone"])
+@pytest.mark.parametrize("path", ["classifier", "classifier/classifier.pt"])
+def test_a_classifier_given_for_a_checkpoint_is_named_for_what_it_is(medfsl, key, path):
+    status, _, err = medfsl("evaluate", f"{key}={path}", *SCANS, *EPISODES)
+    assert status == 2
+    assert "holds a classifier" in err
+    assert f"medfsl predict classifier={path} " in err
 
 
 def test_a_classifier_says_that_it_cannot_check_overlap(medfsl):

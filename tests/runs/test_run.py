@@ -50,6 +50,12 @@ def test_a_runs_files_agree_with_each_other(isic_run, isic_root):
     assert results["chosen_checkpoint"]["val/accuracy"] == pytest.approx(history["val/accuracy"].max())
 
 
+def test_a_new_checkpoint_and_its_classifier_record_the_stretch(medfsl, isic_run):
+    assert medfsl("fit", f"checkpoint={isic_run}", "out=fitted").status == 0
+    for file in (isic_run / "model.ckpt", "fitted/classifier.pt"):
+        assert torch.load(file, weights_only=True)["scaling"] == "stretch"
+
+
 def test_a_checkpoints_path_alone_repeats_its_test_from_another_folder(medfsl, isic_run):
     checkpoint = shutil.copy(isic_run / "model.ckpt", "epoch=3-step=4.ckpt")
     assert torch.load(checkpoint, weights_only=True)["head"]["name"] == "ipnet"

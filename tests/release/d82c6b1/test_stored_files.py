@@ -90,6 +90,8 @@ def test_auto_with_two_more_keys_gives_the_scores_of_auto_v1(medfsl):
     keys = (*AUTO, "model.centre=supports", "backbone=dinov2_pooled", *DIGITS, *EPISODES)
     assert medfsl("evaluate", *keys, "out=again").status == 0
     assert_same_scores("again/scores.npz", "auto_v1/scores.npz")
+    assert_read_back(medfsl, ("evaluate", *keys, "out=auto_v1"), "auto_v1")
+    assert_refused_and_kept(medfsl, (*RUNS["auto"], "out=auto_v1"), "auto_v1")
 
 
 def test_stored_runs_are_compared_as_they_were(medfsl):
