@@ -245,7 +245,8 @@ class Run:
 
     def _require_same_validation(self, last: Checkpoint) -> None:
         """Tell whether a run that records no data was on this data: its last validation must come out the same."""
-        self.model.load_state_dict(last.content["state_dict"])
+        last.load_into(self.model.head, "head")
+        last.load_into(self.model.backbone, "backbone")
         (measured,) = self.trainer.validate(self.model, self.data, verbose=False)
         recorded = last.content["callbacks"][self._best.state_key]["history"][-1]
         if any(abs(value - recorded[name]) > VALIDATION_TOLERANCE for name, value in measured.items()):
