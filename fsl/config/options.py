@@ -125,7 +125,7 @@ class Options:
 
     def changed(self) -> dict[str, Any]:
         """Return the keys that a user would type to give these options."""
-        keys = {}
+        keys: dict[str, Any] = {}
         for key, each in self.declared().items():
             value = getattr(self, each.name)
             if isinstance(value, Mapping):

@@ -1,6 +1,7 @@
 """A list of class or column names as one piece of text, such as `[a,b (c)]`."""
 
 import csv
+import io
 from collections.abc import Iterable
 
 
@@ -18,16 +19,12 @@ def split_names(text: str) -> list[str]:
 
 def join_names(names: Iterable[str]) -> str:
     """Return the text that `split_names` reads as these names."""
-    return f"[{','.join(_quoted_if_needed(name) for name in names)}]"
+    line = io.StringIO()
+    csv.writer(line).writerow(names)
+    return "[" + line.getvalue().removesuffix("\r\n") + "]"
 
 
 def _without_single_quotes(name: str) -> str:
     if len(name) > 1 and name.startswith("'") and name.endswith("'"):
         return name[1:-1]
-    return name
-
-
-def _quoted_if_needed(name: str) -> str:
-    if any(character in name for character in ',"\r\n'):
-        return '"' + name.replace('"', '""') + '"'
     return name
