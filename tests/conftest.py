@@ -85,7 +85,9 @@ def refused(medfsl):
 
     def call(*arguments):
         status, out, err = medfsl(*arguments)
-        assert (status, out, err.count("Error:")) == (2, "", 1), err
+        assert status == 2, err
+        assert out == ""
+        assert err.count("Error:") == 1, err
         assert not Path("runs").exists()
         return err
 
