@@ -14,7 +14,7 @@ from fsl.data.catalog import Rows
 from fsl.episodes.planning import groups_of_each_class, plan_validation
 from fsl.episodes.randomness import sample, stream
 from fsl.episodes.splits import EligibleRows, sample_of_each_class
-from fsl.models.adapted_features import ActivationEmbedder
+from fsl.models.activations import ActivationEmbedder
 from fsl.models.episode_batches import EvaluationBatches
 from fsl.models.evaluation import Evaluation
 from fsl.models.seeding import seeded

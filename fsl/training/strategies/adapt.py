@@ -13,7 +13,7 @@ from fsl.episodes.protocol import Protocol
 from fsl.episodes.splits import EligibleRows, Partition, sample_of_each_class
 from fsl.errors import UserError
 from fsl.heads import Head
-from fsl.models.adapted_features import ActivationEmbedder, activations_for
+from fsl.models.activations import ActivationEmbedder, activations_for
 from fsl.models.features import Embedder
 from fsl.models.model import Model
 from fsl.training.batches import TrainingBatch
