@@ -14,9 +14,8 @@ from fsl.config.launcher import launcher_of
 from fsl.errors import UserError, suggestion
 from fsl.launching.queue import require_launcher
 from fsl.reports.publishing import Destination, PublishedReport, is_upload_key
-from fsl.studies.grid import read_study
+from fsl.studies.grid import Place, read_study
 from fsl.studies.running import StudyPlan, StudyRunner
-from fsl.studies.submitting import Place, place_of
 
 REMEDY = "Move that, or choose another out=. Don't use overwrite=true for this: it would repeat every run."
 
@@ -69,12 +68,13 @@ def study(options: StudyOptions, *, on_plan: Callable[[StudyPlan], None] | None 
         if options.plan_only:
             return StudyResult(plan, {}, [], None)
 
-        folders = runner.submit_all(plan.ready, cluster) if cluster else runner.run_all(plan.ready)
-        failed = [place for place in map(place_of, plan.ready) if place not in folders]
+        finished = runner.submit_all(plan.ready, cluster) if cluster else runner.run_all(plan.ready)
+        folders = {place: [job.folder for job in jobs] for place, jobs in finished.items()}
+        failed = [cell.place for cell in plan.ready if cell.place not in folders]
         from fsl.reports.methods import FinishedRun
         from fsl.studies.report import FAILED, NOT_RUN, study_report
 
-        outcomes: dict[Place, list[FinishedRun] | str] = dict.fromkeys(map(place_of, grid.cells()), NOT_RUN)
+        outcomes: dict[Place, list[FinishedRun] | str] = {cell.place: NOT_RUN for cell in grid.cells()}
         outcomes.update(dict.fromkeys(failed, FAILED))
         outcomes.update({place: list(map(FinishedRun.load, runs)) for place, runs in folders.items()})
         report = destination.publish(study_report(grid, outcomes, as_command("study", options.changed() | keys)))

@@ -15,13 +15,13 @@ from fsl.config.launcher import Launcher
 from fsl.config.plugins import plug_in_names
 from fsl.config.request import Request
 from fsl.config.settings import Settings
-from fsl.data.catalog import Catalog
 from fsl.errors import UserError, bullets, require_choice
 from fsl.launching.jobs import Job
 from fsl.launching.processes import needs_own_process
 from fsl.launching.queue import Queue, require_launcher
 from fsl.progress import progress
-from fsl.runs.starting import prepare_run
+from fsl.runs.starting import Catalogs, prepare_run
+from fsl.storage.file_names import MODEL_FILE
 
 if TYPE_CHECKING:
     from fsl.runs.run import Run
@@ -32,23 +32,19 @@ DEVICE_KEYS = ("trainer.accelerator", "trainer.devices")
 class JobChecker:
     """Does every quick check of a run, and finds its folder. Each data set is read once, into `catalogs`."""
 
-    def __init__(self, launcher: Launcher, catalogs: dict[str, Catalog] | None = None) -> None:
+    def __init__(self, launcher: Launcher, catalogs: Catalogs) -> None:
         self._launcher = launcher
-        self._catalogs = {} if catalogs is None else catalogs
+        self._catalogs = catalogs
 
     def job(self, name: str, command: str, request: Request) -> Job:
-        run = self._prepare(command, request)
-        is_finished = run.folder.finished_results(run.run_id) is not None
-        if not is_finished:
-            run.folder.resume_point(run.run_id)  # It refuses a folder in which another run is unfinished.
-        return Job(name, command, request.keys, run.folder.path, run.run_id, run.trains, is_finished)
+        return Job(name, request.keys, self._prepare(command, request))
 
     def check_evaluation(self, training: Request, evaluation_of: Callable[[Path], Request]) -> None:
         """Check the evaluation of a checkpoint that is yet to be trained. The untrained model stands in for it."""
         run = self._prepare("train", training)
         if not run.trains:
             raise UserError(f"model={run.settings.model.name} has nothing to train, so it leaves no checkpoint.")
-        from fsl.models.checkpoint import MODEL_FILE, write_checkpoint
+        from fsl.models.checkpoint import write_checkpoint
 
         content = run.model.describe() | {"state_dict": run.model.weights(), "config": run.settings.to_config()}
         with TemporaryDirectory() as folder:
@@ -68,10 +64,7 @@ class JobChecker:
 
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="lightning")  # They would be about this CPU.
-            run = prepare_run(command, replace(request, keys=keys), self._catalogs)
-        if settings.out is None:  # Otherwise the run may have kept the data settings that it was started with.
-            self._catalogs.setdefault(repr(settings.data), run.data.catalog)
-        return run
+            return prepare_run(command, replace(request, keys=keys), self._catalogs)
 
 
 def submit_sweep(command: str, requests: Sequence[Request], launcher: Launcher) -> tuple[list[Job], dict[Path, str]]:
@@ -81,17 +74,15 @@ def submit_sweep(command: str, requests: Sequence[Request], launcher: Launcher) 
         require_submittable(request.settings(), launcher)
     queue = Queue(launcher, requests[0].settings().runs_folder)
 
-    checker = JobChecker(launcher)
+    checker = JobChecker(launcher, catalogs={})
     jobs = []
     mistakes: dict[str, str] = {}
-    with progress("Checking", len(requests), "jobs") as bar:
-        for request in requests:
-            name = shlex.join(as_arguments(request.keys)) or command
-            try:
-                jobs.append(checker.job(name, command, request))
-            except UserError as error:
-                mistakes.setdefault(str(error), name)
-            bar.update()
+    for request in progress("Checking", len(requests), "jobs", iterable=requests):
+        name = shlex.join(as_arguments(request.keys)) or command
+        try:
+            jobs.append(checker.job(name, command, request))
+        except UserError as error:
+            mistakes.setdefault(str(error), name)
     if mistakes:
         lines = [f"{name}: {mistake}" for mistake, name in mistakes.items()]
         count = f"{len(requests) - len(jobs)} of {len(requests)}"

@@ -3,9 +3,7 @@
 import getpass
 import io
 import os
-import shutil
 import subprocess
-from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
@@ -23,7 +21,7 @@ JOB_NAME = "medfsl"
 MAX_ARRAY_SIZE = 1000
 
 
-class Cluster(ABC):
+class Slurm:
     """Takes tasks, and says which are still in its queue.
 
     Attributes:
@@ -31,40 +29,15 @@ class Cluster(ABC):
         seconds_between_queries: How long to leave the scheduler alone between calls of `queued`.
     """
 
-    batch_size: int
-    seconds_between_queries: float
+    batch_size = MAX_ARRAY_SIZE
+    seconds_between_queries = 30
 
     def __init__(self, launcher: Launcher, folder: Path) -> None:
         self.launcher = launcher
         self.folder = folder
 
-    @abstractmethod
     def submit(self, tasks: list[Task]) -> list[str]:
         """Submit the tasks, and return the id of each one's job."""
-
-    @abstractmethod
-    def queued(self) -> set[str] | None:
-        """Return the ids of the jobs that are waiting or running, or None if the scheduler doesn't answer."""
-
-    @abstractmethod
-    def leave(self, job_ids: Collection[str]) -> str:
-        """Stop following these jobs, and return a sentence that says what becomes of them."""
-
-
-class Slurm(Cluster):
-    batch_size = MAX_ARRAY_SIZE
-    seconds_between_queries = 30
-
-    @staticmethod
-    def require_commands() -> None:
-        for command in ("sbatch", "srun", "squeue"):
-            if shutil.which(command) is None:
-                raise UserError(
-                    f"launcher=submitit needs SLURM's {command}, which is not on this machine. Run this on the "
-                    "cluster's login node, or try it here with launcher.cluster=local."
-                )
-
-    def submit(self, tasks: list[Task]) -> list[str]:
         executor = submitit.SlurmExecutor(self.folder, max_num_timeout=self.launcher.requeues)
         executor.update_parameters(**self._parameters())
         try:
@@ -77,6 +50,7 @@ class Slurm(Cluster):
         return [job.job_id for job in jobs]
 
     def queued(self) -> set[str] | None:
+        """Return the ids of the jobs that are waiting or running, or None if the scheduler doesn't answer."""
         # submitit asks sacct, and so waits for ever for a killed job on a cluster that keeps no accounts.
         selection = ["--all", f"--user={getpass.getuser()}", f"--name={JOB_NAME}"]
         command = ["squeue", *selection, "--array", "--noheader", "--format=%i"]
@@ -86,6 +60,7 @@ class Slurm(Cluster):
         return set(answer.stdout.split())
 
     def leave(self, job_ids: Collection[str]) -> str:
+        """Stop following these jobs, and return a sentence that says what becomes of them."""
         arrays = sorted({job_id.partition("_")[0] for job_id in job_ids})
         return (
             "The submitted jobs go on. Run the same command again to wait for them and do the rest, "
@@ -114,13 +89,14 @@ class Slurm(Cluster):
         }
 
 
-class ThisMachine(Cluster):
+class ThisMachine:
     """submitit's local executor. It has no queue, so it is given only as many tasks as may run at once."""
 
     seconds_between_queries = 1
 
     def __init__(self, launcher: Launcher, folder: Path) -> None:
-        super().__init__(launcher, folder)
+        self.launcher = launcher
+        self.folder = folder
         self.batch_size = launcher.at_once or 1
         self._jobs: list[submitit.Job[None]] = []
 

@@ -1,7 +1,7 @@
 """A run that is ready to submit, and the files by which its job is followed."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fsl.config.arguments import as_arguments
 from fsl.config.keys import Keys
@@ -9,34 +9,25 @@ from fsl.storage.atomic import write_text
 from fsl.storage.cache import digest_json
 from fsl.storage.file_names import RESULTS
 
-LAUNCHER_FOLDER = "launcher"
+if TYPE_CHECKING:
+    from fsl.runs.run import Run
 
 
-@dataclass(frozen=True)
 class Job:
-    """A run that has passed its checks.
+    """A run that has passed its checks, without its model and data. Jobs with one folder are one run.
 
-    Attributes:
+    Args:
         name: What messages call it.
-        command: `train` or `evaluate`.
-        keys: The command's keys.
-        folder: Where the run writes. Jobs with one folder are one run.
-        run_id: Tells it from another run that is given the same folder.
-        trains: Whether it trains a model.
-        is_finished: Whether its folder held its results when it was checked.
+        keys: The keys of the command that does it.
     """
 
-    name: str
-    command: str
-    keys: Keys
-    folder: Path
-    run_id: str
-    trains: bool
-    is_finished: bool
-
-    @property
-    def arguments(self) -> list[str]:
-        return [self.command, *as_arguments(self.keys)]
+    def __init__(self, name: str, keys: Keys, run: "Run") -> None:
+        self.name = name
+        self.arguments = [run.command, *as_arguments(keys)]
+        self.folder = run.folder.path
+        self.run_id = run.run_id
+        self.trains = run.trains
+        self.is_finished = run.is_finished()
 
 
 class Submission:

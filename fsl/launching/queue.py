@@ -1,5 +1,6 @@
 """Getting jobs done on a cluster: each run is submitted once, and followed until it ends."""
 
+import shutil
 import time
 from collections.abc import Iterable
 from importlib.util import find_spec
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from fsl.config.launcher import Launcher
 from fsl.errors import UserError, counted
-from fsl.launching.jobs import LAUNCHER_FOLDER, Job, Submission
+from fsl.launching.jobs import Job, Submission
 from fsl.progress import log, progress
 from fsl.storage.atomic import require_writable
 
@@ -18,10 +19,12 @@ def require_launcher(launcher: Launcher) -> None:
     """Check that this machine can submit jobs."""
     if find_spec("submitit") is None:
         raise UserError('launcher=submitit needs the submitit package. In the clone, run: pip install ".[submitit]"')
-    from fsl.launching.clusters import Slurm
-
-    if launcher.cluster == "slurm":
-        Slurm.require_commands()
+    for command in ("sbatch", "srun", "squeue"):
+        if launcher.cluster == "slurm" and shutil.which(command) is None:
+            raise UserError(
+                f"launcher=submitit needs SLURM's {command}, which is not on this machine. Run this on the "
+                "cluster's login node, or try it here with launcher.cluster=local."
+            )
 
 
 class Queue:
@@ -31,12 +34,12 @@ class Queue:
         from fsl.launching.clusters import Slurm, ThisMachine
 
         self._launcher = launcher
-        self._folder = runs_folder / LAUNCHER_FOLDER
+        self._folder = runs_folder / "launcher"
         require_writable(self._folder)
         if "%" in str(self._folder.absolute()):
             raise UserError(f"SLURM can't write logs to {self._folder.absolute()}. Choose a folder with no % in it.")
         kind = Slurm if launcher.cluster == "slurm" else ThisMachine
-        self._cluster = kind(launcher, self._folder)
+        self._cluster: Slurm | ThisMachine = kind(launcher, self._folder)
 
     def run(self, jobs: Iterable[Job]) -> dict[Path, str]:
         """Finish the jobs' runs. Return what went wrong with each that failed, by its folder."""
@@ -101,7 +104,8 @@ class Queue:
                 time.sleep(min(interval / 2, MAX_SECONDS_BETWEEN_LOOKS))
                 gone: set[str | None] = set()
                 if time.monotonic() - last_query >= interval:
-                    absent_now = self._absent(waiting)
+                    queued = self._cluster.queued()
+                    absent_now = set() if queued is None else {each.job_id for each in waiting} - queued
                     last_query = time.monotonic()
                     # A job must be missed twice, because a shared disk may be slow to show its last files.
                     gone = absent & absent_now
@@ -114,9 +118,3 @@ class Queue:
                         bar.clear()
                         log.error("Failed: %s: %s", submission.job.name, submission.describe_failure())
                 bar.update(len(ended))
-
-    def _absent(self, submissions: list[Submission]) -> set[str | None]:
-        queued = self._cluster.queued()
-        if queued is None:
-            return set()
-        return {submission.job_id for submission in submissions} - queued

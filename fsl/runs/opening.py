@@ -1,6 +1,5 @@
 """Finding the run that a command means: a new one, or the one that it started in `out=`, under any defaults."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 
 from fsl.config.building import require_trained_head
@@ -9,34 +8,28 @@ from fsl.config.settings import Settings
 from fsl.data.catalog import READERS, Catalog
 from fsl.dotted import flatten
 from fsl.errors import UserError, in_a_line
-from fsl.models.checkpoint import Stored
 from fsl.progress import log
 from fsl.runs.folder import RunFolder
 from fsl.runs.identity import identify_command, identifying_config, settings_as_started
 from fsl.runs.run import Run
-from fsl.storage.migrations import implied_keys
-
-# Data sets that have been read already, by the `repr` of their spec.
-Catalogs = Mapping[str, Catalog]
+from fsl.storage.migrations import Stored, implied_keys
 
 
-def open_run(command: str, request: Request, settings: Settings, catalogs: Catalogs | None = None) -> Run:
+def open_run(command: str, request: Request, settings: Settings, catalogs: dict[str, Catalog]) -> Run:
     """Return the run to execute. `settings` are the request's under today's defaults."""
     if command == "evaluate":
         require_trained_head(request, settings)
-    catalogs = dict(catalogs or {})
     folder = RunFolder(settings.out, settings.overwrite) if settings.out else None
     stored = folder.stored_run() if folder else None
 
     if stored and stored["command_id"] in (None, identify_command(request)):
         with suppress(UserError):  # If today's settings can't be used either, they will say why.
             started = _settings_at_start(stored, request, settings)
-            run = Run(command, request, started, catalogs.get(repr(started.data)), folder)
+            run = Run(command, request, started, catalogs, folder)
             if run.adopt(stored):
                 _announce_changed_defaults(started, settings, run.trains)
                 return run
-            catalogs[repr(started.data)] = run.data.catalog
-    return Run(command, request, settings, catalogs.get(repr(settings.data)), folder)
+    return Run(command, request, settings, catalogs, folder)
 
 
 def _settings_at_start(stored: Stored, request: Request, today: Settings) -> Settings:

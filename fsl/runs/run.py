@@ -23,7 +23,7 @@ from fsl.config.request import Request
 from fsl.config.settings import DATA_PATHS, Settings, Training
 from fsl.data.catalog import READERS, Catalog
 from fsl.errors import UserError
-from fsl.models.checkpoint import Checkpoint, Provenance, Stored, write_checkpoint
+from fsl.models.checkpoint import Checkpoint, Provenance, write_checkpoint
 from fsl.models.hardware import reuse_freed_memory
 from fsl.models.pretraining import overlap_warnings
 from fsl.models.provenance import record_training
@@ -45,13 +45,13 @@ from fsl.storage.atomic import require_writable, write_text
 from fsl.storage.cache import digest_file
 from fsl.storage.claiming import claimed
 from fsl.storage.file_names import EPISODES, HISTORY, LAST_CHECKPOINT, MODEL_FILE, RESULTS, SCORES
-from fsl.storage.migrations import could_have_written
+from fsl.storage.migrations import Stored, could_have_written
 from fsl.training.adaptation_check import check_adaptation, notes_on
 from fsl.training.callbacks import BestOnValidation, EpisodeProgress
 from fsl.training.datamodule import EpisodeDataModule
 from fsl.training.episodic import EpisodicModel
 from fsl.training.frozen import FewShotModel
-from fsl.training.resume import AtomicCheckpointIO, ResumePoint
+from fsl.training.resume import ResumePoint
 from fsl.training.strategies import STRATEGIES, Adapt, Supervised, build_strategy
 from fsl.training.sync_batch_norm import prepare_sync_batch_norm
 from fsl.training.trainer import build_trainer, interruptible
@@ -69,7 +69,7 @@ class Run:
 
     Args:
         command: `train` or `evaluate`.
-        catalog: The data that `settings` name, if it has been read already.
+        catalogs: The data sets that have been read already, by the `repr` of their spec. This run's is added.
         folder: The folder that `out=` names, if it has been read already.
     """
 
@@ -78,27 +78,29 @@ class Run:
         command: str,
         request: Request,
         settings: Settings,
-        catalog: Catalog | None = None,
+        catalogs: dict[str, Catalog] | None = None,
         folder: RunFolder | None = None,
     ) -> None:
-        self._command = command
+        self.command = command
         self._request = request
+        self._catalogs = {} if catalogs is None else catalogs
         self._best = BestOnValidation(settings.train)
         self._adaptation: AdaptationCheck | None = None
         self._resume_point = ResumePoint()
-        self._checkpoint_io = AtomicCheckpointIO()
-        callbacks = [self._best, EpisodeProgress(settings.train), self._resume_point]
-        self.trainer = build_trainer(settings, callbacks, self._checkpoint_io)
+        self.trainer = build_trainer(settings, [self._best, EpisodeProgress(settings.train), self._resume_point])
         if settings.logger == "wandb":
             require_wandb(settings.wandb)
 
         # So that mistakes are found before downloads, data on disk is read before the weights, and other data after.
-        if catalog is None and any(settings.data.kwargs.get(key) for key in DATA_PATHS):
-            catalog = load_data(request, settings)
+        if any(settings.data.kwargs.get(key) for key in DATA_PATHS):
+            self._catalog(settings)
         self.trains = command == "train" and build_strategy(settings.train).can_train(head_of(request, settings))
-        self.model = self._build_model(settings)
-        if catalog is None:
-            catalog = load_data(request, settings)
+        if self.trains:
+            self.model: FewShotModel = build_model(request, settings, partial(EpisodicModel, training=settings.train))
+        else:
+            self.model = build_model(request, settings, FewShotModel)
+            require_trained(self.model, request)
+        catalog = self._catalog(settings)
         require_inherited_classes(request, catalog)
 
         training = settings.train if self.trains and settings.train.episodes else None
@@ -152,7 +154,7 @@ class Run:
             return self._execute()
 
     def _execute(self) -> Results:
-        if self._command == "train" and not self.trains:
+        if self.command == "train" and not self.trains:
             name = self.settings.model.name
             log.warning("model=%s has nothing to train, so it is evaluated on frozen features.", name)
         finished = self.folder.finished_results(self._id_in_folder)
@@ -185,12 +187,11 @@ class Run:
                 tracker.finish(succeeded)
         return results
 
-    def _build_model(self, settings: Settings) -> FewShotModel:
-        if self.trains:
-            return build_model(self._request, settings, partial(EpisodicModel, training=settings.train))
-        model = build_model(self._request, settings, FewShotModel)
-        require_trained(model, self._request)
-        return model
+    def _catalog(self, settings: Settings) -> Catalog:
+        key = repr(settings.data)
+        if key not in self._catalogs:
+            self._catalogs[key] = load_data(self._request, settings)
+        return self._catalogs[key]
 
     def _require_trainable_shape(self, training: Training) -> None:
         batch_size = training.batch_size
@@ -236,7 +237,6 @@ class Run:
             if resume_from.content["command_id"] is None:
                 self._require_same_validation(resume_from)
             log.warning("Going on from %s.", resume_from.path)
-        self._checkpoint_io.already_read = resume_from
         self._resume_point.path = self.folder.path / LAST_CHECKPOINT
         self._resume_point.identity = self._identity | {"config": self.settings.to_config()}
         self.trainer.fit(self.model.train(), self.data, ckpt_path=resume_from.path if resume_from else None)
@@ -310,7 +310,7 @@ class Run:
             "trained_on": trained_on,
             "training": training,
             "recipe": recipe_of(training, trained_on),
-            "command": as_command(self._command, self._request.keys_to_repeat()),
+            "command": as_command(self.command, self._request.keys_to_repeat()),
             "chosen_checkpoint": self._best.best,
             **({"adaptation": self._adaptation._asdict()} if self._adaptation else {}),
             "precision": self.trainer.precision,

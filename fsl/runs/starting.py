@@ -9,18 +9,21 @@ from fsl.config.request import Request
 from fsl.errors import DownloadError
 
 if TYPE_CHECKING:
-    from fsl.runs.opening import Catalogs
+    from fsl.data.catalog import Catalog
     from fsl.runs.run import Run
 
+# The data sets that have been read, by the `repr` of their spec. A run adds its own, so that the next needn't read it.
+Catalogs = dict[str, "Catalog"]
 
-def prepare_run(command: str, request: Request, catalogs: "Catalogs | None" = None) -> "Run":
-    """Do every quick check of `train` or `evaluate`, and return the run. `catalogs` saves reading data again."""
+
+def prepare_run(command: str, request: Request, catalogs: Catalogs | None = None) -> "Run":
+    """Do every quick check of `train` or `evaluate`, and return the run."""
     settings = request.settings()
     prepare_lightning()
     from fsl.runs.opening import open_run
 
     try:
-        return open_run(command, request, settings, catalogs)
+        return open_run(command, request, settings, {} if catalogs is None else catalogs)
     except DownloadError as error:
         fetch = as_command("download", request.keys)
         remedy = f"Or, on a machine with a network and the same MEDFSL_CACHE, run: {fetch}"

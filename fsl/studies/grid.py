@@ -9,9 +9,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from fsl.config.keys import Keys
 from fsl.errors import UserError, suggestion
 
-Keys = dict[str, Any]
+# The labels of a cell's row and column.
+Place = tuple[str, str]
+
 TRAINED_ON = "trained_on."
 FIELDS = ("title", "description", "keys", "rows", "columns", "seeds", "x", "published", "leave_out")
 MAX_CELLS = 10_000
@@ -43,11 +46,9 @@ class Cell(NamedTuple):
     keys: Keys
     training: Keys | None
 
-    def keys_to_load(self, trained: Path) -> Keys:
-        """Return the key that gives the cell its training's model, or only the network if it names its own head."""
-        if "model" in self.keys:
-            return {"backbone": trained}
-        return {"checkpoint": trained}
+    @property
+    def place(self) -> Place:
+        return self.row, self.column
 
 
 @dataclass(frozen=True)
@@ -78,13 +79,11 @@ class Study:
 
     def cells(self) -> list[Cell]:
         """Return every cell that is not left out, row by row."""
-        cells = []
-        for row, column in product(self.rows, self.columns):
-            if column.label in self.leave_out.get(row.label, []):
-                continue
-            keys = self.keys | row.keys | column.keys
-            cells.append(_cell(row.label, column.label, keys))
-        return cells
+        return [
+            _cell(row.label, column.label, self.keys | row.keys | column.keys)
+            for row, column in product(self.rows, self.columns)
+            if column.label not in self.leave_out.get(row.label, [])
+        ]
 
 
 def read_study(path: Path) -> Study:
@@ -224,11 +223,7 @@ def _default_label(keys: Keys) -> str:
 
 def _filled_in(template: str, keys: Keys) -> str:
     """Replace each `{key}` with its value. One that names no key is left as it is."""
-
-    def value_of(placeholder: re.Match[str]) -> str:
-        return str(keys.get(placeholder[1], placeholder[0]))
-
-    return re.sub(r"\{([\w.]+)\}", value_of, template)
+    return re.sub(r"\{([\w.]+)\}", lambda placeholder: str(keys.get(placeholder[1], placeholder[0])), template)
 
 
 def _cell(row: str, column: str, keys: Keys) -> Cell:
@@ -242,21 +237,18 @@ def _cell(row: str, column: str, keys: Keys) -> Cell:
         training_groups.remove("model")
 
     evaluation = {}
-    training_only = {}
-    shared = {}
+    training = {}
     trained_on = {}
     for key, value in keys.items():
-        group = key.partition(".")[0]
         if key.startswith(TRAINED_ON):
             trained_on[key.removeprefix(TRAINED_ON)] = _resolved(value, keys)
-        elif group in training_groups:
-            training_only[key] = value
-        elif group in SHARED_GROUPS:
-            shared[key] = value
+            continue
+        group = key.partition(".")[0]
+        if group in training_groups or group in SHARED_GROUPS:
+            training[key] = value
+        if group not in training_groups:
             evaluation[key] = value
-        else:
-            evaluation[key] = value
-    return Cell(row, column, evaluation, training=training_only | shared | trained_on)
+    return Cell(row, column, evaluation, training | trained_on)
 
 
 def _resolved(value: Any, keys: Keys) -> Any:

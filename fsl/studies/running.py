@@ -1,9 +1,10 @@
-"""Planning a study, and running the cells that have data."""
+"""Planning a study, and running the cells that have data, here or on a cluster."""
 
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from fsl.config.arguments import as_command
@@ -11,15 +12,21 @@ from fsl.config.choices import choices
 from fsl.config.keys import Keys, as_given, plain_keys
 from fsl.config.launcher import Launcher
 from fsl.config.request import Request
-from fsl.data.catalog import Catalog
 from fsl.data.loading import load_catalog
 from fsl.errors import UserError, require_choice
+from fsl.launching.checking import JobChecker, require_submittable
+from fsl.launching.jobs import Job
 from fsl.launching.processes import needs_own_process, outliving_failure, run_in_own_process
-from fsl.progress import log
-from fsl.runs.starting import prepare_run
+from fsl.launching.queue import Queue
+from fsl.progress import log, progress
+from fsl.runs.starting import Catalogs, prepare_run
 from fsl.storage.download import downloads_refused
-from fsl.studies.grid import Cell, Study
-from fsl.studies.submitting import CellSubmitter, Place, place_of
+from fsl.studies.grid import Cell, Place, Study
+
+# Takes a job's name, its command and its request, and either does the job or only checks it.
+StartJob = Callable[[str, str, Request], Job]
+# Each cell's jobs, one for each training seed.
+JobsByCell = dict[Place, list[Job]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ class StudyRunner:
         self._data_folder = data_folder
         self._roots = roots
         self._keys_of_every_run = keys_of_every_run
-        self._catalogs: dict[str, Catalog] = {}
+        self._catalogs: Catalogs = {}
         self._lacking: dict[str, str] = {}
         self._notes_shown: set[str] = set()
 
@@ -58,27 +65,42 @@ class StudyRunner:
         ready = []
         with nullcontext() if download else downloads_refused("download=true would fetch it"):
             for cell in self._grid.cells():
-                runs_keys = [cell.training, cell.keys] if cell.training else [cell.keys]
-                have_data = [self._read_data(self._request(keys)) for keys in runs_keys]
+                have_data = [self._read_data(request) for request in self._requests(cell)]
                 if all(have_data):
                     ready.append(cell)
         return StudyPlan(self._grid, ready, list(self._lacking.values()), self._data_folder)
 
-    def run_all(self, cells: list[Cell]) -> dict[Place, list[Path]]:
-        """Return the folders of each cell that finished, one for each training seed."""
-        folders = {}
+    def run_all(self, cells: list[Cell]) -> JobsByCell:
+        """Run the cells one after another, and return those that finished."""
+        finished = {}
         for number, cell in enumerate(cells, start=1):
             log.warning("Cell %d of %d: %s, %s", number, len(cells), cell.row, cell.column)
             with outliving_failure("cell"):
-                folders[place_of(cell)] = self._run_cell(cell)
-        return folders
+                jobs = self._first_jobs(cell, self._execute)
+                finished[cell.place] = self._evaluations(cell, jobs, self._execute) if cell.training else jobs
+        return finished
 
-    def submit_all(self, cells: list[Cell], launcher: Launcher) -> dict[Place, list[Path]]:
-        """Do as `run_all` does, on a cluster."""
+    def submit_all(self, cells: list[Cell], launcher: Launcher) -> JobsByCell:
+        """Do as `run_all` does, on a cluster: first all that needs no other run, then the new checkpoints' tests."""
         if not cells:
             return {}
-        runs_folder = self._request(cells[0].keys).settings().runs_folder
-        return CellSubmitter(launcher, runs_folder, self._catalogs, self._request, self._grid.seeds).run_all(cells)
+        queue = Queue(launcher, self._request(cells[0].keys).settings().runs_folder)
+        checker = JobChecker(launcher, self._catalogs)
+        # What a job lacks is a mistake in the command, so it stops the whole study with one message.
+        for cell in cells:
+            for request in self._requests(cell):
+                require_submittable(request.settings(), launcher)
+
+        def first_jobs(cell: Cell) -> list[Job]:
+            if cell.training:
+                checker.check_evaluation(self._request(cell.training), partial(self._evaluation, cell))
+            return self._first_jobs(cell, checker.job)
+
+        finished = _submit(queue, cells, first_jobs)
+        trained = [cell for cell in cells if cell.training and cell.place in finished]
+        trainings = {cell.place: finished.pop(cell.place) for cell in trained}
+        tested = _submit(queue, trained, lambda cell: self._evaluations(cell, trainings[cell.place], checker.job))
+        return finished | tested
 
     def _read_data(self, request: Request) -> bool:
         """Read a run's data set unless that has been tried, and return whether it can be read."""
@@ -91,34 +113,38 @@ class StudyRunner:
                 self._lacking[key] = f"{data.name}: {error.summary}"
         return key in self._catalogs
 
-    def _run_cell(self, cell: Cell) -> list[Path]:
-        folders = []
+    def _first_jobs(self, cell: Cell, start: StartJob) -> list[Job]:
+        """Start a cell's training for each seed, or its one run if that trains nothing."""
+        name = f"{cell.row}, {cell.column}"
+        if not cell.training and "checkpoint" in cell.keys:
+            return [start(name, "evaluate", self._request(cell.keys))]
+        jobs = []
         for seed in self._grid.seeds:
-            folder, depends_on_seed = self._run_seed(cell, seed)
-            folders.append(folder)
-            if not depends_on_seed:
+            request = self._request(cell.training or cell.keys, {"train.seed": seed})
+            jobs.append(start(f"{name}, seed {seed}", "train", request))
+            if not jobs[-1].trains:
                 break
-        return folders
+        return jobs
 
-    def _run_seed(self, cell: Cell, seed: int) -> tuple[Path, bool]:
-        """Return the folder of a cell's run, and whether another training seed would give another result."""
-        if cell.training:
-            trained, _ = self._execute("train", self._request(cell.training, {"train.seed": seed}))
-            folder, _ = self._execute("evaluate", self._request(cell.keys, cell.keys_to_load(trained)))
-            return folder, True
-        if "checkpoint" in cell.keys:
-            return self._execute("evaluate", self._request(cell.keys))
-        return self._execute("train", self._request(cell.keys, {"train.seed": seed}))
+    def _evaluations(self, cell: Cell, trainings: list[Job], start: StartJob) -> list[Job]:
+        return [start(job.name, "evaluate", self._evaluation(cell, job.folder)) for job in trainings]
 
-    def _execute(self, command: str, request: Request) -> tuple[Path, bool]:
-        """Return the run's folder, and whether it trained."""
+    def _evaluation(self, cell: Cell, trained: Path) -> Request:
+        """A cell tests its training's model, or only the network if it names its own head."""
+        key = "backbone" if "model" in cell.keys else "checkpoint"
+        return self._request(cell.keys, {key: trained})
+
+    def _execute(self, name: str, command: str, request: Request) -> Job:
         with self._each_note_once():
             run = prepare_run(command, request, self._catalogs)
             if not needs_own_process(run.settings):
                 run.execute()
             elif run_in_own_process(command, request.keys):
                 raise UserError(f"This failed: {as_command(command, request.keys)}")
-        return run.folder.path, run.trains
+        return Job(name, request.keys, run)
+
+    def _requests(self, cell: Cell) -> list[Request]:
+        return [self._request(keys) for keys in (cell.training, cell.keys) if keys is not None]
 
     def _request(self, cell_keys: Keys, last_keys: Keys | None = None) -> Request:
         """The command's keys win over the file's, and `last_keys` over both."""
@@ -156,3 +182,17 @@ class StudyRunner:
             yield
         finally:
             log.removeFilter(is_new)
+
+
+def _submit(queue: Queue, cells: list[Cell], jobs_of: Callable[[Cell], list[Job]]) -> JobsByCell:
+    """Check every cell, submit those that have no mistake, and return those whose jobs all succeeded."""
+    checked = {}
+    bar = progress("Checking", len(cells), "cells", iterable=cells)
+    for cell in bar:
+        try:
+            checked[cell.place] = jobs_of(cell)
+        except UserError as error:
+            bar.clear()
+            log.error("Error: %s, %s is not submitted. %s", cell.row, cell.column, error)
+    failures = queue.run(job for jobs in checked.values() for job in jobs)
+    return {place: jobs for place, jobs in checked.items() if not any(job.folder in failures for job in jobs)}

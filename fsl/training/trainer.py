@@ -3,7 +3,6 @@
 import inspect
 import logging
 import os
-import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,6 +16,7 @@ from fsl.config.settings import Settings
 from fsl.errors import UserError, require_choice, suggestion
 from fsl.models.hardware import has_bfloat16, require_usable
 from fsl.progress import log
+from fsl.stopping import TERMINATED
 from fsl.training.launch import Launch, find_launch
 from fsl.training.resume import AtomicCheckpointIO
 
@@ -56,7 +56,7 @@ class SrunTasks(SLURMEnvironment):
         pass
 
 
-def build_trainer(settings: Settings, callbacks: list[Callback], checkpoint_io: AtomicCheckpointIO) -> Trainer:
+def build_trainer(settings: Settings, callbacks: list[Callback]) -> Trainer:
     _require_free_arguments(settings.trainer)
     options: dict[str, Any] = {
         "devices": 1,
@@ -70,7 +70,7 @@ def build_trainer(settings: Settings, callbacks: list[Callback], checkpoint_io: 
         "use_distributed_sampler": False,
         "enable_progress_bar": False,
         "enable_model_summary": False,
-        "plugins": [checkpoint_io],
+        "plugins": [AtomicCheckpointIO()],
     } | settings.trainer
     require_choice("trainer.precision", str(options["precision"]), PRECISIONS)
     require_choice("trainer.strategy", options.get("strategy", "auto"), DEVICE_STRATEGIES)
@@ -104,7 +104,7 @@ def interruptible(trainer: Trainer) -> Iterator[None]:
         if trainer.interrupted and isinstance(stop.__context__, KeyboardInterrupt):
             raise KeyboardInterrupt from None
         if trainer.received_sigterm:
-            raise SystemExit(128 + signal.SIGTERM) from None
+            raise SystemExit(TERMINATED) from None
         raise
 
 

@@ -8,7 +8,6 @@ import pytest
 from fsl.errors import UserError
 from fsl.launching.processes import needs_own_process
 from fsl.results.files import read_results
-from fsl.training.resume import AtomicCheckpointIO
 from fsl.training.trainer import build_trainer
 from tests.arguments import settings_of
 from tests.processes import finish, free_port, run, start
@@ -41,7 +40,7 @@ def trainer_in(monkeypatch):
     def build(variables, keys):
         monkeypatch.setattr(os, "environ", dict(os.environ) | variables)
         monkeypatch.setattr(os, "cpu_count", lambda: 8)
-        return build_trainer(settings_of(["trainer.accelerator=cpu", *keys.split()]), [], AtomicCheckpointIO())
+        return build_trainer(settings_of(["trainer.accelerator=cpu", *keys.split()]), [])
 
     return build
 
