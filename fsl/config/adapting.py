@@ -14,13 +14,13 @@ def asks_to_adapt(keys: Keys, defaults: Config) -> bool:
     if keys.get("recipe") == "adapt":
         return True
     by_files = defaults["model"].get("adapt") or defaults["train"]["strategy"] == "adapt"
-    return _is_our_auto(defaults) and _without_plus(keys).get("model.adapt", by_files) is True
+    return _is_our_auto(defaults) and keys.get("model.adapt", by_files) is True
 
 
 def adapting_defaults(keys: Keys, files: ConfigFiles, selected: Mapping[str, str]) -> Config:
     """Return the defaults of a run that adapts, whose backbone is `dinov2_salient` with blocks to tune."""
     defaults = files.defaults({"recipe": "adapt", **selected})
-    _refuse_conflicts(_without_plus(keys), defaults)
+    _refuse_conflicts(keys, defaults)
     return defaults | {
         "model": defaults["model"] | {"adapt": True},
         "backbone": defaults["backbone"] | {"name": "dinov2_adapted"},
@@ -51,7 +51,3 @@ def _refuse_conflicts(keys: Keys, defaults: Config) -> None:
 
 def _is_our_auto(defaults: Config) -> bool:
     return defaults["model"]["name"] == "auto" and "auto" not in plug_in_names("model")
-
-
-def _without_plus(keys: Keys) -> Keys:
-    return {key.lstrip("+"): value for key, value in keys.items()}

@@ -20,7 +20,6 @@ from fsl.models.backbones import head_trained_with
 from fsl.models.checkpoint import Checkpoint
 from fsl.models.model import Model, build_head
 from fsl.models.seeding import seeded
-from fsl.registry import Spec
 
 Built = TypeVar("Built", bound=Model)
 
@@ -77,11 +76,11 @@ def build_model(request: Request, settings: Settings, kind: Callable[..., Built]
             )
 
     _require_same_names(settings, checkpoint)
-    model = kind(
-        checkpoint.spec("head") if head is None else head,
-        _stored_backbone(settings, checkpoint) if backbone is None else backbone,
-        checkpoint.image_size,
-    )
+    if backbone is None:
+        backbone = checkpoint.spec("backbone")
+        if "quality" in settings.backbone.kwargs:  # It changes no weight, so a run may ask for another.
+            backbone = replace(backbone, kwargs=backbone.kwargs | {"quality": settings.backbone.kwargs["quality"]})
+    model = kind(checkpoint.spec("head") if head is None else head, backbone, checkpoint.image_size)
     model.load_weights(checkpoint)
     return model
 
@@ -158,14 +157,6 @@ def keep_given_layers(model: Model, request: Request) -> None:
             f"The layers of model={model.head_spec.name} don't fit this backbone's {model.feature_size()} features. "
             "Give the backbone and image_size that they were made for."
         )
-
-
-def _stored_backbone(settings: Settings, checkpoint: Checkpoint) -> Spec:
-    """Return the spec of a checkpoint's backbone at this run's quality, which changes no weight."""
-    spec = checkpoint.spec("backbone")
-    if "quality" not in settings.backbone.kwargs:
-        return spec
-    return replace(spec, kwargs=spec.kwargs | {"quality": settings.backbone.kwargs["quality"]})
 
 
 def _untrained_head(name: str) -> str:

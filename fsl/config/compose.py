@@ -38,8 +38,9 @@ def compose_config(keys: Keys, files: ConfigFiles | None = None, inherited: Keys
     selected = _selected_names(keys, files, inherited)
     selected |= files.taken_over_defaults(selected)
     defaults = files.defaults(selected)
-    if asks_to_adapt(keys, defaults):
-        defaults = adapting_defaults(keys, files, selected)
+    without_plus = {key.lstrip("+"): value for key, value in keys.items()}
+    if asks_to_adapt(without_plus, defaults):
+        defaults = adapting_defaults(without_plus, files, selected)
     defaults = _with_default_weights(defaults, is_backbone_chosen="backbone" in selected)
 
     values = {key: value for key, value in keys.items() if key not in CHOICE_KEYS}

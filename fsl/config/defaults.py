@@ -67,7 +67,7 @@ class ConfigFiles:
         data = config["data"]["name"]
         is_tuned = _existing_file(CONFIGS, f"tuned/{data}", model) is not None
         if is_tuned and self._is_ours("model", model) and self._is_ours("data", data):
-            return self._composed({**selected, "tuned": f"{data}/{model}"})
+            return self._composed(selected, f"tuned={data}/{model}")
         return config
 
     def recipe(self, name: str) -> Config:
@@ -77,13 +77,10 @@ class ConfigFiles:
     def _is_ours(self, group: str, name: str) -> bool:
         return self.file_of(group, name) == CONFIGS / group / f"{name}.yaml"
 
-    def _composed(self, selected: Mapping[str, str]) -> Config:
-        overrides = []
+    def _composed(self, selected: Mapping[str, str], *more_overrides: str) -> Config:
+        overrides = list(more_overrides)
         replacements = {}
         for group, name in selected.items():
-            if group == "tuned":
-                overrides.append(f"{group}={name}")
-                continue
             file = self.file_of(group, name)
             if file is None:
                 overrides += [f"~{group}", f"++{group}.name={quoted(name)}"]
@@ -94,7 +91,6 @@ class ConfigFiles:
                 if name not in plug_in_names(group):
                     log.warning("Note: %s=%s is your plug-in's file, not medfsl's own of that name.", group, name)
 
-        # Our own files don't change between calls, and a study composes hundreds of configs.
         if self.theirs is None:
             return _compose_ours(tuple(overrides))
         overrides.append(f"hydra.searchpath=[{quoted(f'file://{self.theirs}')}]")
@@ -121,22 +117,17 @@ def _existing_file(folder: Path | None, group: str, name: str) -> Path | None:
 
 
 def _compose(folder: Path, overrides: tuple[str, ...]) -> Config:
-    with _own_hydra(folder), as_user_errors():
-        return cast(Config, OmegaConf.to_container(compose("config", list(overrides))))
+    # Hydra is a singleton, and the caller may be a Hydra application itself.
+    callers = get_gh_backup()
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(folder), version_base="1.3"), as_user_errors():
+            return cast(Config, OmegaConf.to_container(compose("config", list(overrides))))
+    finally:
+        restore_gh_from_backup(callers)
 
 
 @cache
 def _compose_ours(overrides: tuple[str, ...]) -> Config:
+    """Our own files don't change between calls, and a study composes hundreds of configs."""
     return _compose(CONFIGS, overrides)
-
-
-@contextmanager
-def _own_hydra(folder: Path) -> Iterator[None]:
-    """Hydra is a singleton, and the caller may be a Hydra application itself."""
-    callers = get_gh_backup()
-    GlobalHydra.instance().clear()
-    try:
-        with initialize_config_dir(str(folder), version_base="1.3"):
-            yield
-    finally:
-        restore_gh_from_backup(callers)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 from fsl.config.choices import GROUPS
 from fsl.config.compose import compose_config
 from fsl.config.defaults import ConfigFiles
-from fsl.config.keys import Exactly, Keys, plain_keys
+from fsl.config.keys import NAME_LIST_KEYS, Exactly, Keys, plain_keys
 from fsl.config.plugins import load_plugins
 from fsl.config.settings import PROTOCOL_KEYS_UNDER_DATA, Settings
 from fsl.dotted import flatten
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 # These say which episodes a checkpoint's own run was tested on.
 INHERITED_KEYS = ("classes", "split", "way", "shot", "query", "seed")
-CLASS_LIST_KEYS = ("data.train_classes", "data.val_classes", "data.test_classes")
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ class Request:
     def inherited_classes(self) -> list[str]:
         """Return the training, validation and test classes that the checkpoint names, and the user's keys don't."""
         inherited = self._inherited_keys()
-        lists = [inherited.get(key) or [] for key in CLASS_LIST_KEYS if key not in self.keys]
+        lists = [inherited.get(key) or [] for key in NAME_LIST_KEYS if key not in self.keys]
         return [str(name) for names in lists for name in names]
 
     def _inherited_keys(self) -> Keys:
@@ -130,10 +129,12 @@ class Request:
         if self.keys.get("data", data_name) != data_name:
             return inherited
         if "data" not in self.keys and "data" in self.checkpoint.content["plug_ins"]:
-            _require_plug_in_reader(data_name)
+            from fsl.data.loading import READERS
+
+            READERS.factory_of(Spec(data_name, plug_in=True))  # It asks for the plug-in, if that isn't loaded.
         inherited |= {key: stored[key] for key in INHERITED_KEYS} | flatten(stored["data"], "data.")
         if self.keys.get("classes") == "all":
-            inherited |= dict.fromkeys(CLASS_LIST_KEYS)  # Only `classes=novel` takes such lists.
+            inherited |= dict.fromkeys(NAME_LIST_KEYS)  # Only `classes=novel` takes such lists.
         return inherited
 
 
@@ -166,9 +167,3 @@ def _require_no_keys_below(group: str, keys: Keys, reason: str) -> None:
         splits_the_data = section == "data" and name in PROTOCOL_KEYS_UNDER_DATA
         if section == group and name and not splits_the_data:
             raise UserError(f"{key} {reason}")
-
-
-def _require_plug_in_reader(name: str) -> None:
-    from fsl.data.loading import READERS
-
-    READERS.factory_of(Spec(name, plug_in=True))

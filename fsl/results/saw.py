@@ -1,7 +1,5 @@
 """What a method saw besides an episode's supports. Methods that saw different things are not like for like."""
 
-from collections.abc import Collection
-
 PRETRAINED_WEIGHTS = "pretrained_weights"
 TRAINING_CLASSES = "training_classes"
 OTHER_QUERIES = "other_queries"
@@ -14,7 +12,3 @@ IN_WORDS = {
     OTHER_QUERIES: "other queries",
     UNLABELLED_IMAGES: "unlabelled images",
 }
-
-
-def in_order(saw: Collection[str]) -> list[str]:
-    return [kind for kind in MARKS if kind in saw]

@@ -30,13 +30,12 @@ class RunFolder:
 
     def __init__(self, path: Path, overwrite: bool) -> None:
         self.path = path
-        self.overwrite = overwrite
         self._output = OutputFolder(path, "run", overwrite)
 
     @cached_property
     def results(self) -> Results | None:
         """The finished run's results, unless there are none or they are to be overwritten."""
-        if self.overwrite or not (self.path / RESULTS).exists():
+        if self._output.overwrite or not (self.path / RESULTS).exists():
             return None
         self._output.require_room({RESULTS} - self._output.earlier_files())
         return read_results(self.path)
@@ -72,7 +71,7 @@ class RunFolder:
         killed = self.last_checkpoint
         if killed is None or killed.content["run_id"] == run_id:
             return killed
-        if not self.overwrite:
+        if not self._output.overwrite:
             raise UserError(
                 f"{self.path} holds an unfinished run with other settings or data. Repeat its command to finish it, "
                 "choose another out=, or replace it with overwrite=true."

@@ -4,9 +4,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import lightning
 import pandas as pd
 
 from fsl.config.arguments import as_command
@@ -21,24 +19,22 @@ from fsl.config.building import (
 )
 from fsl.config.request import Request
 from fsl.config.settings import DATA_PATHS, Settings, Training
-from fsl.data.catalog import READERS, Catalog
+from fsl.data.catalog import Catalog
 from fsl.errors import UserError
-from fsl.models.checkpoint import Checkpoint, Provenance, write_checkpoint
+from fsl.models.checkpoint import Checkpoint, write_checkpoint
 from fsl.models.hardware import reuse_freed_memory
 from fsl.models.pretraining import overlap_warnings
-from fsl.models.provenance import record_training
 from fsl.models.ranks import gather_or_fail
 from fsl.notes import Note, announce
 from fsl.progress import log
 from fsl.registry import Spec
 from fsl.results.adaptation import AdaptationCheck
 from fsl.results.files import Results, write_results
-from fsl.results.recipes import recipe_of
 from fsl.runs.bscd import bscd_warnings
 from fsl.runs.cautions import leak_warnings, model_warnings
 from fsl.runs.folder import RunFolder, path_of_run
-from fsl.runs.identity import identify_command, identify_objects, identify_run, is_same_config
-from fsl.runs.saw import run_saw, weights_saw
+from fsl.runs.identity import identify_command, identify_run, is_same_config
+from fsl.runs.record import RunRecord
 from fsl.runs.tracking import Tracker, require_wandb
 from fsl.stopping import exit_on_sigterm
 from fsl.storage.atomic import require_writable, write_text
@@ -52,7 +48,7 @@ from fsl.training.datamodule import EpisodeDataModule
 from fsl.training.episodic import EpisodicModel
 from fsl.training.frozen import FewShotModel
 from fsl.training.resume import ResumePoint
-from fsl.training.strategies import STRATEGIES, Adapt, Supervised, build_strategy
+from fsl.training.strategies import Adapt, Supervised, build_strategy
 from fsl.training.sync_batch_norm import prepare_sync_batch_norm
 from fsl.training.trainer import build_trainer, interruptible
 
@@ -112,8 +108,7 @@ class Run:
             prepare_sync_batch_norm(self.trainer)
         self.settings = _resolved(settings, self.model)
 
-        self._fingerprint = catalog.fingerprint
-        self.run_id = identify_run(request, self.settings, self.trains, self._fingerprint, self.model)
+        self.run_id = identify_run(request, self.settings, self.trains, catalog.fingerprint, self.model)
         self._identity = {"run_id": self.run_id, "command_id": identify_command(request)}
         self._id_in_folder = self.run_id
         self.folder = folder or RunFolder(path_of_run(self.settings, self.run_id), settings.overwrite)
@@ -129,7 +124,7 @@ class Run:
             is_same = stored["run_id"] == self.run_id
         elif "config" in stored:
             # An unfinished run records no fingerprint. Its data is checked as it resumes.
-            has_other_data = "data" in stored and stored["data"]["fingerprint"] != self._fingerprint
+            has_other_data = "data" in stored and stored["data"]["fingerprint"] != self.data.catalog.fingerprint
             is_same = is_same_config(stored["config"], config, self.trains) and not has_other_data
         else:
             described = self.model.describe()
@@ -272,80 +267,23 @@ class Run:
         if not self.trainer.is_global_zero:
             return {}
         assert self.model.scores is not None
+        record = RunRecord(self.settings, self.model, self.data, self.trains)
+        details = record.results(warnings) | self._identity
+        details["command"] = as_command(self.command, self._request.keys_to_repeat())
+        details["chosen_checkpoint"] = self._best.best
+        details["precision"] = self.trainer.precision
+        if self._adaptation:
+            details["adaptation"] = self._adaptation._asdict()
+
         source = self.model.source.path if self.model.source else None
         with self.folder.replacing(bool(self.data.training), source) as staged:
             if self.trains:
-                write_checkpoint(staged / MODEL_FILE, self._checkpoint())
+                write_checkpoint(staged / MODEL_FILE, record.checkpoint())
             if self._best.history:
                 history = pd.DataFrame(self._best.history)
                 write_text(staged / HISTORY, history.to_csv(index=False, lineterminator="\n"))
-            files = {path.name: digest_file(path) for path in sorted(staged.iterdir())}
-            return write_results(staged, self.model.scores, self._details(warnings) | {"files": files})
-
-    def _details(self, warnings: list[Note]) -> Results:
-        """Return the part of `results.json` that isn't measured."""
-        catalog = self.data.catalog
-        config = self.settings.to_config()
-        training = None
-        if self.trains:
-            training = config["train"]
-        elif self.model.source:
-            training = self.model.source.training
-        trained_on = [stage["data"] for stage in self._provenance()]
-        return {
-            **self.data.test_sampler.shape,
-            "warnings": [str(note) for note in warnings],
-            "notes": [{"kind": note.kind, "message": note.message} for note in warnings],
-            "data": {
-                "fingerprint": self._fingerprint,
-                "images": len(catalog),
-                "has_groups": catalog.has_groups,
-                **catalog.facts,
-            },
-            "network": self.model.backbone_spec.name,
-            "weights": self.model.backbone_spec.kwargs.get("weights"),
-            "plug_ins": self._plug_ins(),
-            "objects": identify_objects(self.model),
-            "saw": run_saw(self.model, self.data, self.trains, warnings),
-            "trained_on": trained_on,
-            "training": training,
-            "recipe": recipe_of(training, trained_on),
-            "command": as_command(self.command, self._request.keys_to_repeat()),
-            "chosen_checkpoint": self._best.best,
-            **({"adaptation": self._adaptation._asdict()} if self._adaptation else {}),
-            "precision": self.trainer.precision,
-            "scaling": self.model.scaling,
-            **self._identity,
-            "config": config,
-        }
-
-    def _checkpoint(self) -> dict[str, Any]:
-        return self.model.describe() | {
-            "plug_ins": self._plug_ins(),
-            "state_dict": self.model.weights(),
-            "config": self.settings.to_config(),
-            "trained_on": self._provenance(),
-            "saw": weights_saw(self.model, self.data, self.trains),
-            "pytorch-lightning_version": lightning.__version__,
-        }
-
-    def _plug_ins(self) -> list[str]:
-        parts = self.model.describe()["plug_ins"]
-        if self.settings.data.is_object or READERS.is_plug_in(self.settings.data.name):
-            parts.append("data")
-        source = self.model.source
-        inherited = source is not None and source.strategy_was_plug_in
-        if STRATEGIES.is_plug_in(self.settings.train.strategy) if self.trains else inherited:
-            parts.append("strategy")
-        return parts
-
-    def _provenance(self) -> Provenance:
-        """Return what the model has been trained on, this run's training included."""
-        stages = list(self.model.source.trained_on) if self.model.source else []
-        if self.data.training:
-            rows = self.data.training_partition.train
-            stages.append(record_training(self.settings.data.name, self.data.catalog, rows))
-        return stages
+            details["files"] = {path.name: digest_file(path) for path in sorted(staged.iterdir())}
+            return write_results(staged, self.model.scores, details)
 
 
 def _resolved(settings: Settings, model: FewShotModel) -> Settings:

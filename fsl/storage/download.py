@@ -20,11 +20,6 @@ CHUNK_BYTES = 2**20
 _reason_to_refuse: ContextVar[str | None] = ContextVar("reason_to_refuse", default=None)
 
 
-def is_offline() -> bool:
-    """Tell whether the Hugging Face hub's offline switch is set. It turns off our other downloads too."""
-    return os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE")
-
-
 @contextmanager
 def downloads_refused(reason: str) -> Iterator[None]:
     """Within this block, a data set that is not in the cache raises a DownloadError whose `summary` is `reason`."""
@@ -65,7 +60,8 @@ def download(url: str, name: str, md5: str) -> Path:
     reason = _reason_to_refuse.get()
     if reason:
         raise DownloadError(f"{name} is not in the cache: {reason}.", summary=reason)
-    if is_offline():
+    # The Hugging Face hub's offline switch turns off our other downloads too.
+    if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
         raise DownloadError(
             f"{name} is not in the cache, and HF_HUB_OFFLINE is set. Fetch {url} by hand and save it as {path}"
         )

@@ -1,9 +1,10 @@
 """A command's output folder, which may hold the user's own files too.
 
 A command replaces only medfsl's files unless it is given `overwrite=true`, deletes only those, and never reads them as
-data. A file that the user has edited is theirs.
+data. A hidden manifest lists them, and one that the user has edited is theirs.
 """
 
+import json
 import os
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
@@ -12,13 +13,17 @@ from pathlib import Path
 from typing import Self
 
 from fsl.errors import UserError, in_a_line
+from fsl.storage.atomic import write_text
 from fsl.storage.cache import digest_file
 from fsl.storage.claiming import LOCK_FILE, claimed
 from fsl.storage.file_names import LAST_CHECKPOINT, MANIFEST
-from fsl.storage.manifest import read_manifest, write_manifest
-from fsl.storage.replacing import WORK_FOLDER, files_below, replacing
+from fsl.storage.migrations import damaged, format_stamp, implied_manifest, read_json
+from fsl.storage.replacing import WORK_FOLDER, files_below, staging, switch_over
 
 REMEDY = "Move that, choose another out=, or replace it with overwrite=true."
+
+# For each kind of result, each file's digest by its relative path. A file without one was ours, and counts as edited.
+Manifest = dict[str, dict[str, str | None]]
 
 
 @dataclass(frozen=True)
@@ -47,11 +52,11 @@ class OutputFolder:
 
     def earlier_files(self) -> set[str]:
         """Return the files of the result that is there, edited or not."""
-        return set(read_manifest(self.path).get(self.kind, {}))
+        return set(_read_manifest(self.path).get(self.kind, {}))
 
     def unedited_files(self) -> set[str]:
         """Return those of them that are still as they were written."""
-        digests = read_manifest(self.path).get(self.kind, {})
+        digests = _read_manifest(self.path).get(self.kind, {})
         return {name for name, digest in digests.items() if digest == digest_file(self.path / name)}
 
     def require_room(self, names: Iterable[str]) -> None:
@@ -72,22 +77,42 @@ class OutputFolder:
             keep: Files of the earlier result that stay, though the new one lacks them.
             delete: Other files that go with the earlier result.
         """
-        stale: set[str] = set()
-        with replacing(self.path, lambda: stale) as staged:
+        with staging(self.path) as staged:
             yield staged
             # The folder is examined only now, since the user may have added or edited a file during the work.
             names = files_below(staged)
             self.require_room(names)
-            stale |= {*self.unedited_files(), *delete} - set(keep)
+            stale = {*self.unedited_files(), *delete} - set(keep)
             left_behind = dict.fromkeys(sorted(self.earlier_files() - stale))
             digests = left_behind | {name: digest_file(staged / name) for name in names}
-            write_manifest(staged, read_manifest(self.path) | {self.kind: digests})
+            manifest = format_stamp("manifest") | {"results": _read_manifest(self.path) | {self.kind: digests}}
+            write_text(staged / MANIFEST, json.dumps(manifest, indent=2))
+            switch_over(self.path, stale)
 
 
 def outputs_in(folder: Path, names: Collection[str]) -> set[str]:
     """Return what medfsl wrote in a folder that holds `names`, as relative paths, for a reader of data to pass over."""
-    outputs = {name for digests in read_manifest(folder, names).values() for name in digests}
+    outputs = {name for digests in _read_manifest(folder, names).values() for name in digests}
     outputs |= {name for name in (MANIFEST, LAST_CHECKPOINT, LOCK_FILE, WORK_FOLDER) if name in names}
     if outputs:
         outputs.add("wandb")  # W&B keeps copies of a report's figures there.
     return outputs
+
+
+def _read_manifest(folder: Path, names: Collection[str] | None = None) -> Manifest:
+    """Return the listed files that are still there. `names` is what the folder holds, if the caller has listed it."""
+    if names is None:
+        names = [path.name for path in folder.glob("*")]
+    if MANIFEST in names:
+        manifest = read_json("manifest", folder / MANIFEST)["results"]
+    else:
+        manifest = implied_manifest(folder, names)
+
+    still_there = {}
+    for kind, digests in manifest.items():
+        if not isinstance(digests, dict):
+            raise damaged("manifest", folder / MANIFEST)
+        # A manifest may come from someone else, so a path that leads out of the folder is ignored.
+        inside = [name for name in digests if not Path(name).is_absolute() and ".." not in Path(name).parts]
+        still_there[kind] = {name: digests[name] for name in inside if (folder / name).is_file()}
+    return still_there

@@ -15,7 +15,7 @@ without the privilege, `new/` itself becomes the switch: a kill in step 5 then l
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -29,21 +29,15 @@ SWITCH = "current"
 
 
 @contextmanager
-def replacing(folder: Path, find_stale: Callable[[], Iterable[str]] = tuple) -> Iterator[Path]:
-    """Yield an empty folder to write into. When the block ends without an error, its files replace those of `folder`.
+def staging(folder: Path) -> Iterator[Path]:
+    """Yield an empty folder for new files, which are thrown away unless the block calls `switch_over`.
 
     The caller must have claimed `folder`.
-
-    Args:
-        find_stale: Returns files of the old result, as relative paths, that go unless the new one has them too. It is
-            called after the block, since the user may edit one of them meanwhile.
     """
     work = folder / WORK_FOLDER
-    staged = work / NEW
     try:
-        staged.mkdir(parents=True)
-        yield staged
-        _switch_over(folder, find_stale())
+        (work / NEW).mkdir(parents=True)
+        yield work / NEW
     except OSError as error:
         if str(error.filename).startswith(str(work)):
             error.filename = str(folder)  # The user knows nothing of the work folder.
@@ -92,8 +86,8 @@ def _leads_through_switch(path: Path) -> bool:
     return path.is_symlink() and WORK_FOLDER in path.readlink().parts
 
 
-def _switch_over(folder: Path, stale: Iterable[str]) -> None:
-    """Do steps 2 to 4."""
+def switch_over(folder: Path, stale: Iterable[str]) -> None:
+    """Do steps 2 to 4. The `stale` files of the old result go, unless the new one has them too."""
     work = folder / WORK_FOLDER
     new_names = files_below(work / NEW)
     going = [name for name in stale if name not in new_names and (folder / name).is_file()]
@@ -101,7 +95,10 @@ def _switch_over(folder: Path, stale: Iterable[str]) -> None:
     try:
         (work / SWITCH).symlink_to(OLD, target_is_directory=True)
     except OSError:
-        _switch_over_without_links(folder, going)
+        (work / NEW).rename(work / SWITCH)
+        for name in going:
+            with suppress(OSError):  # The new result is whole without this.
+                (folder / name).unlink()
         return
 
     for name in (*new_names, *going):
@@ -112,14 +109,6 @@ def _switch_over(folder: Path, stale: Iterable[str]) -> None:
         path.parent.mkdir(exist_ok=True)
         _become_link(path, os.path.relpath(work.resolve() / SWITCH / name, path.parent.resolve()), work)
     _become_link(work / SWITCH, NEW, work)
-
-
-def _switch_over_without_links(folder: Path, going: list[str]) -> None:
-    work = folder / WORK_FOLDER
-    (work / NEW).rename(work / SWITCH)
-    for name in going:
-        with suppress(OSError):  # The new result is whole without this.
-            (folder / name).unlink()
 
 
 def _give_second_name(file: Path, second_name: Path, work: Path) -> None:

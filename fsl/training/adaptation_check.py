@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +22,7 @@ from fsl.progress import progress
 from fsl.results.adaptation import AdaptationCheck
 from fsl.training.datamodule import IMAGES_PER_TRAINING_CLASS, EpisodeDataModule
 from fsl.training.episodic import EpisodicModel
-from fsl.training.optimizers import build_optimizer, cosine_share
+from fsl.training.optimizers import build_optimizer, follow_schedule
 from fsl.training.strategies.adapt import Adapt, sample_to_balance_on
 
 # Each of the two trials is this share of the training's length.
@@ -55,13 +54,11 @@ def check_adaptation(model: EpisodicModel, data: EpisodeDataModule) -> Adaptatio
     embedder = strategy.embedder
     model.to(embedder.device).eval()
     if data.partition.val.is_shared:
-        check = AdaptationCheck("validation_classes", *_accuracies(model, data.val_batches, embedder))
-    else:
-        trials = [_trial(model, data, embedder, tuning, held_out) for tuning, held_out in _halves(data)]
-        if not trials:
-            return None
-        check = AdaptationCheck("trials", *np.mean(trials, axis=0).tolist())
-    return check
+        return AdaptationCheck("validation_classes", *_accuracies(model, data.val_batches, embedder))
+    trials = [_trial(model, data, embedder, tuning, held_out) for tuning, held_out in _halves(data)]
+    if not trials:
+        return None
+    return AdaptationCheck("trials", *np.mean(trials, axis=0).tolist())
 
 
 def _halves(data: EpisodeDataModule) -> Iterator[tuple[Rows, Rows]]:
@@ -116,14 +113,11 @@ def _tune(
     repeats = 2 if settings.contrastive else 1
     images = min(len(rows), settings.batch_size * sampler.way * (sampler.shot + sampler.query) // repeats)
     steps = max(1, round(TRIAL_SHARE * settings.episodes / settings.batch_size))
-    autocast: dict[str, Any] = {"dtype": torch.bfloat16, "enabled": embedder.precision == "bf16-mixed"}
     for step in progress("Trial", steps, "steps", iterable=range(steps)):
-        share = cosine_share((step + 0.5) / steps) if settings.schedule == "cosine" else 1
-        for group in optimizer.param_groups:
-            group["lr"] = settings.resolved_learning_rate * share
+        follow_schedule(optimizer, settings, (step + 0.5) / steps)
         drawn = torch.multinomial(chances, images).repeat(repeats)
         activations = embedder.activations.of(rows[drawn.numpy()])
-        with torch.autocast(embedder.device.type, **autocast):
+        with torch.autocast(embedder.device.type, torch.bfloat16, enabled=embedder.precision == "bf16-mixed"):
             loss, _ = strategy.loss(backbone, activations, labels[drawn].to(embedder.device))
         optimizer.zero_grad()
         loss.backward()

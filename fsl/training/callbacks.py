@@ -12,7 +12,6 @@ from fsl.models.episode_batches import EvaluationBatches, IndexBatch
 from fsl.models.model import Model
 from fsl.percentages import percent
 from fsl.progress import progress
-from fsl.training.batches import TrainingBatch
 
 RECORDED = ("train/loss", "train/accuracy", "val/accuracy", "val/auc")
 
@@ -76,50 +75,36 @@ class EpisodeProgress(Callback):
 
     def __init__(self, training: Training) -> None:
         self.training = training
-        self._bar: tqdm[Any] | None = None
+        self._bar: tqdm[Any] = tqdm(disable=True)
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         done = _episodes_done(trainer, self.training)
         self._bar = progress("Training", self.training.episodes, "episodes", initial=done)
 
-    def on_train_batch_end(
-        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: TrainingBatch, batch_idx: int
-    ) -> None:
-        assert self._bar is not None
+    def on_train_batch_end(self, trainer: Trainer, *args: Any, **kwargs: Any) -> None:
         self._bar.update(_episodes_done(trainer, self.training) - self._bar.n)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         accuracy = trainer.callback_metrics.get("val/accuracy")
-        if accuracy is not None and self._bar is not None:
+        if accuracy is not None:
             self._bar.set_postfix_str(f"validation {percent(float(accuracy))}%", refresh=False)
 
     def on_test_batch_start(
         self, trainer: Trainer, pl_module: LightningModule, batch: Any, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
+        """The bar starts only now, since the images are embedded first, under a bar of their own."""
         batches = trainer.test_dataloaders
         if batch_idx == 0 and isinstance(batches, EvaluationBatches):
             self._bar = progress("Scoring", len(batches.episodes.indices), "episodes")
 
     def on_test_batch_end(
-        self,
-        trainer: Trainer,
-        pl_module: LightningModule,
-        outputs: Any,
-        batch: IndexBatch,
-        batch_idx: int,
-        dataloader_idx: int = 0,
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: IndexBatch, *args: Any, **kwargs: Any
     ) -> None:
-        assert self._bar is not None
         remaining = (self._bar.total or 0) - self._bar.n
         self._bar.update(min(len(batch.indices) * trainer.world_size, remaining))
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        self._close()
+        self._bar.close()
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        self._close()
-
-    def _close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-            self._bar = None
+        self._bar.close()

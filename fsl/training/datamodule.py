@@ -58,7 +58,14 @@ class EpisodeDataModule(LightningDataModule):
         uses_only_test_classes = training is None and protocol.classes == "novel" and protocol.stage == "test"
         if not uses_only_test_classes:
             warnings += self.partition.warnings
-        warnings += self._plan_test()
+        eligible = self.partition.test if protocol.stage == "test" else self.partition.val
+        self.test_sampler, test_warnings = plan_evaluation(self.catalog, eligible, protocol)
+        warnings += test_warnings
+        mislabelled = round(protocol.support_noise * protocol.shot)
+        if protocol.support_noise and not protocol.support_size and not mislabelled:
+            raise UserError(
+                f"support_noise={protocol.support_noise} of shot={protocol.shot} is no support at all. Raise one."
+            )
         if training is not None:
             warnings += self._plan_training(training)
         self.warnings = [Note.from_text(warning) for warning in dict.fromkeys(warnings)]
@@ -100,18 +107,6 @@ class EpisodeDataModule(LightningDataModule):
     def test_dataloader(self) -> EvaluationBatches:
         self.test_batches.on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
         return self.test_batches
-
-    def _plan_test(self) -> list[str]:
-        """Make the test sampler, and return its warnings."""
-        protocol = self.protocol
-        eligible = self.partition.test if protocol.stage == "test" else self.partition.val
-        self.test_sampler, warnings = plan_evaluation(self.catalog, eligible, protocol)
-        mislabelled = round(protocol.support_noise * protocol.shot)
-        if protocol.support_noise and not protocol.support_size and not mislabelled:
-            raise UserError(
-                f"support_noise={protocol.support_noise} of shot={protocol.shot} is no support at all. Raise one."
-            )
-        return [*warnings]
 
     def _plan_training(self, training: Training) -> list[str]:
         """Make the training and validation samplers, and return their warnings."""

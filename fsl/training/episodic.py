@@ -20,7 +20,7 @@ from fsl.models.seeding import seeded
 from fsl.training.batches import TrainingBatch
 from fsl.training.datamodule import EpisodeDataModule
 from fsl.training.frozen import FewShotModel
-from fsl.training.optimizers import build_optimizer, cosine_share
+from fsl.training.optimizers import build_optimizer, follow_schedule
 from fsl.training.strategies import Strategy, Supervised, build_strategy
 from fsl.training.sync_batch_norm import prepare_sync_batch_norm
 
@@ -83,8 +83,10 @@ class EpisodicModel(FewShotModel):
     def training_step(self, batch: TrainingBatch) -> Tensor:
         if self.settings.freeze_batch_norm:
             self._freeze_batch_norm()
-        if self.settings.schedule == "cosine":
-            self._follow_schedule()
+        if self._trainer is not None:
+            episodes_per_step = self.settings.batch_size * self.trainer.accumulate_grad_batches
+            middle_of_step = (self.global_step + 0.5) * episodes_per_step / max(1, self.settings.episodes)
+            follow_schedule(self.trainer.optimizers[0], self.settings, middle_of_step)
         loss, accuracy = self._checked_step(batch)
 
         episodes = len(batch.pixels) if batch.weight else 0
@@ -128,13 +130,6 @@ class EpisodicModel(FewShotModel):
                 f"model={self.head_spec.name} learns in episodes, but fsl.Training() is supervised. Give "
                 'fsl.Training.from_recipe("meta_learning").'
             )
-
-    def _follow_schedule(self) -> None:
-        """Set the learning rate for the middle of this step."""
-        episodes_per_step = self.settings.batch_size * self.trainer.accumulate_grad_batches
-        progress = (self.global_step + 0.5) * episodes_per_step / max(1, self.settings.episodes)
-        for group in self.trainer.optimizers[0].param_groups:
-            group["lr"] = self.settings.resolved_learning_rate * cosine_share(progress)
 
     def _checked_step(self, batch: TrainingBatch) -> tuple[Tensor, Tensor]:
         """Return the strategy's loss and accuracy, if they are sound on every rank."""

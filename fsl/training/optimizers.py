@@ -31,14 +31,17 @@ def build_optimizer(model: nn.Module, settings: Training) -> torch.optim.Optimiz
     return torch.optim.SGD(groups, lr=rate, momentum=settings.momentum)
 
 
-def cosine_share(progress: float) -> float:
-    """Return the share of the full learning rate to use once `progress`, from 0 to 1, of training is done.
+def follow_schedule(optimizer: torch.optim.Optimizer, settings: Training, progress: float) -> None:
+    """Set the learning rate for the point at which `progress`, from 0 to 1, of training is done.
 
-    It rises in a straight line, and then falls along half a cosine. It holds no state, so there is none to resume.
+    The cosine schedule rises in a straight line, and then falls along half a cosine. It has no state to resume.
     """
+    if settings.schedule == "constant":
+        return
     if progress < WARM_UP_SHARE:
         height = progress / WARM_UP_SHARE
     else:
         fallen = min(1, (progress - WARM_UP_SHARE) / (1 - WARM_UP_SHARE))
         height = (1 + math.cos(math.pi * fallen)) / 2
-    return LOWEST_SHARE + (1 - LOWEST_SHARE) * height
+    for group in optimizer.param_groups:
+        group["lr"] = settings.resolved_learning_rate * (LOWEST_SHARE + (1 - LOWEST_SHARE) * height)

@@ -19,7 +19,7 @@ import fsl
 from fsl.storage.cache import digest_file
 from fsl.storage.claiming import LOCK_FILE, claimed
 from fsl.storage.file_names import MANIFEST
-from fsl.storage.replacing import replacing
+from fsl.storage.replacing import staging, switch_over
 from tests import generated
 from tests.processes import finish, run, start
 from tests.release.commands import STORED
@@ -87,8 +87,9 @@ def snapshots_while(monkeypatch, folder, work):
 
 
 def replace_old_by_new(folder):
-    with claimed(Path(folder)), replacing(Path(folder), OLD.keys) as staged:
+    with claimed(Path(folder)), staging(Path(folder)) as staged:
         write(staged, NEW)
+        switch_over(Path(folder), OLD)
 
 
 def refuse(*arguments, **options):

@@ -12,8 +12,7 @@ from fsl.episodes.sampler import EpisodeSampler
 from fsl.errors import UserError
 from fsl.heads import Head
 from fsl.models.model import Model
-from fsl.training.batches import TrainingBatch
-from fsl.training.image_batches import ImageBatches
+from fsl.training.batches import ImageBatches, TrainingBatch
 from fsl.training.strategies.base import STRATEGIES, StepResult, Strategy
 from fsl.training.strategies.episodic import episodic_step
 from fsl.training.strategies.supervised import Supervised

@@ -17,8 +17,7 @@ from fsl.heads import Head
 from fsl.heads.calling import has_own_parameters
 from fsl.heads.metric.transfer import TransferHead
 from fsl.models.model import Model
-from fsl.training.batches import TrainingBatch
-from fsl.training.image_batches import ImageBatches
+from fsl.training.batches import ImageBatches, TrainingBatch
 from fsl.training.strategies.base import STRATEGIES, StepResult, Strategy
 
 PROJECTION_SIZE = 128

@@ -49,7 +49,10 @@ def users_folder(working_folder):
 @pytest.mark.parametrize("run", ["finished", "adapted", "auto", "auto_v1", "with_no_out"])
 def test_results_and_scores_open_whole(run):
     stored = json.loads(Path(FOLDERS[run], "results.json").read_text())
-    del stored["format_version"], stored["config"]["model"]["name"]
+    del stored["format_version"]
+    if run == "auto_v1":  # The command that made it can't be typed today, so it is told by its config.
+        stored["config"]["model"]["name"] = "auto"
+        stored["command_id"] = None
     assert_holds(fsl.read_results(FOLDERS[run]), stored)
     assert_summary_is_stored(FOLDERS[run])
 
