@@ -17,6 +17,7 @@ from fsl.training.episodic import EpisodicModel, load_model
 QUICK = ("train.episodes=4", "train.validation_episodes=5", "episodes=100", "image_size=28")
 
 
+@pytest.mark.slow
 def test_the_default_run_learns_digits(medfsl):
     status, out, _ = medfsl("train", "model=ipnet")
     (folder,) = Path("runs").iterdir()
@@ -50,8 +51,8 @@ def test_a_runs_files_agree_with_each_other(isic_run, isic_root):
     assert results["chosen_checkpoint"]["val/accuracy"] == pytest.approx(history["val/accuracy"].max())
 
 
-def test_a_new_checkpoint_and_its_classifier_record_the_stretch(medfsl, isic_run):
-    assert medfsl("fit", f"checkpoint={isic_run}", "out=fitted").status == 0
+def test_a_new_checkpoint_and_its_classifier_record_the_stretch(medfsl, isic_run, isic_root):
+    assert medfsl("fit", f"checkpoint={isic_run}", "data=isic2018", f"data.root={isic_root}", "out=fitted").status == 0
     for file in (isic_run / "model.ckpt", "fitted/classifier.pt"):
         assert torch.load(file, weights_only=True)["scaling"] == "stretch"
 

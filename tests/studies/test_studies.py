@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from fsl.config.choices import CONFIGS, choices
+from fsl.notes import Note
 from fsl.reports.comparison import notes_of
 from fsl.results.files import read_results
 from fsl.studies.grid import read_study
@@ -67,7 +68,8 @@ def test_a_study_against_a_key_draws_lines(medfsl, tiny_backbone):
 
 def test_notes_say_which_data_set_they_are_about_when_there_are_several():
     def run(name, *warnings):
-        return SimpleNamespace(results={"config": {"data": {"name": name}}, "warnings": warnings})
+        notes = [{"kind": "other", "message": Note.from_text(warning).message} for warning in warnings]
+        return SimpleNamespace(results={"config": {"data": {"name": name}}, "warnings": warnings, "notes": notes})
 
     first = run("a", "No groups.", "Left out 1 image: jane_doe.png")
     assert notes_of([first, first]) == ["No groups.", "Left out 1 image."]
