@@ -18,7 +18,7 @@ class Influence:
 
     def __init__(self, episode: EpisodeContext, own_head: Head) -> None:
         self.episode = episode
-        ipnet = own_head if isinstance(own_head, IPNet) else IPNet()
+        ipnet = own_head if isinstance(own_head, IPNet) else IPNet("minmax")
         heads = {"PNet": PNet(), "RRPNet": RRPNet(), "IPNet": ipnet}
         self.weights: dict[str, list[float]] = {}
         self.prototypes: dict[str, figures.Array] = {}
