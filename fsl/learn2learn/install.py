@@ -4,9 +4,9 @@ The archive holds C files from an old Cython, so they are made again. Its declar
 NumPy, so they are left out; the `learn2learn` extra has the few that it needs.
 """
 
+import shutil
 import subprocess
 import sys
-import tarfile
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,45 +17,14 @@ EXTRA_MODULES = ("Cython", "gym", "wheel")
 
 
 def install() -> None:
-    """Build learn2learn from its source archive, and install it into the running Python's environment.
-
-    It needs a C compiler, pip's package index, and the `learn2learn` extra. `python -m fsl.learn2learn.install` checks
-    for the extra, and calls this unless learn2learn is installed already.
-
-    Raises:
-        subprocess.CalledProcessError: If the download or the build fails.
-
-    Example:
-        >>> from fsl.learn2learn.install import install
-        >>> install()
-        >>> import learn2learn
-    """
+    """Build learn2learn, and install it for the running Python. It needs a C compiler and the `learn2learn` extra."""
     with TemporaryDirectory() as folder:
-        source = _download_source(Path(folder))
+        _run_module("pip", "download", "--quiet", "--no-deps", "--no-binary", "learn2learn", "--dest", folder, RELEASE)
+        # To read its metadata, pip has already unpacked this archive, checked its paths and run its setup.py.
+        shutil.unpack_archive(next(Path(folder).glob("*.tar.gz")), folder)
+        source = next(Path(folder).glob("*/setup.py")).parent
         _run_module("cython", "-3", "--force", *source.glob("learn2learn/data/*.pyx"))
         _run_module("pip", "install", "--quiet", "--no-deps", "--no-build-isolation", source)
-
-
-def _download_source(folder: Path) -> Path:
-    """Download the source archive and unpack it in a folder. Return the folder that holds its `setup.py`."""
-    _run_module("pip", "download", "--quiet", "--no-deps", "--no-binary", "learn2learn", "--dest", folder, RELEASE)
-    archive_path = next(folder.glob("*.tar.gz"))
-    _unpack(archive_path, folder)
-    setup_script = next(folder.glob("*/setup.py"))
-    return setup_script.parent
-
-
-def _unpack(archive_path: Path, folder: Path) -> None:
-    """Write an archive's plain files into a folder. `extractall` has no safe `filter` before Python 3.11.4."""
-    with tarfile.open(archive_path) as archive:
-        for member in archive:
-            target = (folder / member.name).resolve()
-            if not target.is_relative_to(folder.resolve()):
-                raise tarfile.TarError(f"{archive_path.name} holds {member.name}, which is outside its folder.")
-            content = archive.extractfile(member) if member.isfile() else None
-            if content is not None:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(content.read())
 
 
 def _run_module(module: str, *arguments: str | Path) -> None:
