@@ -1,6 +1,7 @@
 """Finding a backbone's last blocks, and cutting it before them, so that they can be tuned without running the rest."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,16 +19,18 @@ RESNET_STAGES = ("layer1", "layer2", "layer3", "layer4")
 TOLERANCE = 1e-4
 
 
-class Cut(NamedTuple):
-    """A backbone in two parts, which share its weights.
+class Stage(Backbone):
+    """A part of a backbone's work, in the form that an `Embedder` runs. It may take or give activations."""
 
-    Attributes:
-        front: Takes images to the activations that enter the last blocks.
-        rest: Takes those activations to the features.
-    """
+    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.function = function
 
-    front: Backbone
-    rest: Backbone
+    def forward(self, images: Tensor) -> Tensor:
+        return self.function(images)
+
+    def feature_map(self, images: Tensor) -> Tensor:
+        return self.function(images)[:, :, None, None]
 
 
 def last_blocks(backbone: Backbone, count: int) -> list[nn.Module]:
@@ -46,22 +49,31 @@ def last_blocks(backbone: Backbone, count: int) -> list[nn.Module]:
     return blocks[-count:]
 
 
-def freeze_all_but_last_blocks(backbone: Backbone, count: int) -> None:
-    backbone.requires_grad_(False)
-    for block in last_blocks(backbone, count):
-        block.requires_grad_(True)
+def cut_before(blocks: list[nn.Module], backbone: Backbone, image_size: int) -> tuple[Stage, Stage] | None:
+    """Cut a backbone that is in eval mode before its last `blocks`. Return None if that can't be done.
 
-
-def cut_before_last_blocks(backbone: Backbone, count: int, image_size: int) -> Cut | None:
-    """Cut a backbone that is in eval mode before its last `count` blocks. Return None if that can't be done."""
-    blocks = last_blocks(backbone, count)
+    The first part takes images to the activations that enter those blocks, and the second takes these to the features.
+    Both share the backbone's weights.
+    """
     layers = _layers_from(blocks, backbone)
-    if layers:
-        front = _Front(backbone, blocks[0])
-        rest = _Rest(layers).eval()
-        # A subclass may pool in its own way, as `dinov2_pooled` does.
-        if _gives_the_same_features(backbone, front, rest, image_size):
-            return Cut(front, rest)
+    if not layers:
+        return None
+
+    def front(images: Tensor) -> Tensor:
+        entered: list[Tensor] = []
+        with blocks[0].register_forward_pre_hook(lambda _, inputs: entered.append(inputs[0])):
+            backbone(images)
+        return entered[0]
+
+    rest = Stage(nn.Sequential(*layers)).eval()
+    device = next(backbone.parameters()).device
+    image = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0)).to(device)
+    with torch.no_grad():
+        expected = backbone(image)
+        found = rest(front(image))
+    # A subclass may pool in its own way, as `dinov2_pooled` does.
+    if found.shape == expected.shape and (found - expected).norm() <= TOLERANCE * expected.norm():
+        return Stage(front), rest
     return None
 
 
@@ -100,44 +112,6 @@ def _layers_from(blocks: list[nn.Module], backbone: Backbone) -> list[nn.Module]
             last = ClassTokenBlock(last)
         return [*earlier, last, network.norm, _Mean(stop=1), network.fc_norm]
     return []
-
-
-@torch.no_grad()
-def _gives_the_same_features(backbone: Backbone, front: Backbone, rest: Backbone, image_size: int) -> bool:
-    device = next(backbone.parameters()).device
-    image = torch.rand(1, 3, image_size, image_size, generator=torch.Generator().manual_seed(0)).to(device)
-    expected = backbone(image)
-    found = rest(front(image))
-    return found.shape == expected.shape and bool((found - expected).norm() <= TOLERANCE * expected.norm())
-
-
-class _Front(Backbone):
-    """Runs a backbone, and returns what entered one of its blocks."""
-
-    def __init__(self, backbone: Backbone, block: nn.Module) -> None:
-        super().__init__()
-        self.backbone = backbone
-        self.block = block
-
-    def feature_map(self, images: Tensor) -> Tensor:
-        entered: list[Tensor] = []
-        with self.block.register_forward_pre_hook(lambda _, inputs: entered.append(inputs[0])):
-            self.backbone(images)
-        return entered[0]
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.feature_map(images)
-
-
-class _Rest(Backbone):
-    """Takes activations, in place of images, through some layers to the features [N, D]."""
-
-    def __init__(self, layers: list[nn.Module]) -> None:
-        super().__init__()
-        self.layers = nn.Sequential(*layers)
-
-    def feature_map(self, images: Tensor) -> Tensor:
-        return self.layers(images)[:, :, None, None]
 
 
 class _Mean(nn.Module):

@@ -1,18 +1,30 @@
 """DINOv2 weights in Hugging Face's layout, loaded into timm's vision transformer."""
 
+import math
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from fsl.backbones.kernels.onednn import faster_linear_layers
 from fsl.backbones.published import BILINEAR, Architecture, as_map
 from fsl.backbones.timm_network import TimmBackbone
 from fsl.errors import UserError
 
 REPOSITORIES = ("facebook/dinov2-small", "facebook/dinov2-base", "facebook/dinov2-large")
 MODEL_SIZE_BY_WIDTH = {384: "small", 768: "base", 1024: "large"}
-CHANNELS_PER_HEAD = 64
+# Keys of config.json, and the arguments of timm's network that they set.
+TIMM_ARGUMENTS = {
+    "image_size": "img_size",
+    "num_hidden_layers": "depth",
+    "patch_size": "patch_size",
+    "num_attention_heads": "num_heads",
+    "mlp_ratio": "mlp_ratio",
+    "qkv_bias": "qkv_bias",
+    "layer_norm_eps": "layer_norm_eps",
+}
 # Keys of config.json that timm's network has no counterpart for, and the only value of each that it matches.
 FIXED_SETTINGS = {"hidden_act": "gelu", "use_swiglu_ffn": False, "num_channels": 3}
 # Parts of a weight's name in Hugging Face's layout, and what timm calls them.
@@ -56,6 +68,21 @@ class Dinov2Backbone(TimmBackbone):
         tokens = self.network.blocks(self.first_tokens(images))
         return self.network.norm(tokens)
 
+    def layers_at(self, twelfths: Iterable[int]) -> list[int]:
+        """Return the layers that lie so many twelfths of the way through the network. The first layer is 1."""
+        return [math.ceil(len(self.network.blocks) * depth / 12) for depth in twelfths]
+
+    def tokens_after(self, layers: Collection[int], images: Tensor) -> dict[int, Tensor]:
+        """Return the tokens [N, 1 + h * w, D] that leave each of these layers, before the last layer norm."""
+        tokens = self.first_tokens(images)
+        by_layer = {}
+        for layer, block in enumerate(self.network.blocks, start=1):
+            with faster_linear_layers(tokens):
+                tokens = block(tokens)
+            if layer in layers:
+                by_layer[layer] = tokens
+        return by_layer
+
     def first_tokens(self, images: Tensor) -> Tensor:
         """Return the tokens [N, 1 + h * w, D] that enter the first block."""
         network = self.network
@@ -77,32 +104,19 @@ def architecture(config: dict[str, Any], preprocessing: dict[str, Any]) -> Archi
     for key, supported in FIXED_SETTINGS.items():
         if config.get(key, supported) != supported:
             raise UserError(f"This DINOv2 has {key}={config[key]}, but medfsl reads only those with {supported}.")
-    arguments = {"dynamic_img_size": True, "img_size": config["image_size"], "depth": config["num_hidden_layers"]}
+    arguments = {argument: config[key] for key, argument in TIMM_ARGUMENTS.items() if key in config}
 
     normalises = preprocessing.get("do_normalize", True)
     crop_size = preprocessing["crop_size"]
     return Architecture(
         name=f"vit_{model_size}_patch14_dinov2",
-        arguments=arguments | _unusual_arguments(config),
+        arguments=arguments | {"dynamic_img_size": True},
         mean=preprocessing["image_mean"] if normalises else [0.0] * 3,
         std=preprocessing["image_std"] if normalises else [1.0] * 3,
         interpolation="bilinear" if preprocessing.get("resample") == BILINEAR else "bicubic",
         image_size=crop_size["height"] if isinstance(crop_size, dict) else crop_size,
         fixed_size=False,
     )
-
-
-def _unusual_arguments(config: dict[str, Any]) -> dict[str, Any]:
-    """Return the network's arguments that differ from the defaults of timm's architecture."""
-    # Each is a key of config.json, the argument that it sets, and its value by default.
-    settings = [
-        ("patch_size", "patch_size", 14),
-        ("num_attention_heads", "num_heads", config["hidden_size"] // CHANNELS_PER_HEAD),
-        ("mlp_ratio", "mlp_ratio", 4),
-        ("qkv_bias", "qkv_bias", True),
-        ("layer_norm_eps", "layer_norm_eps", 1e-6),
-    ]
-    return {argument: config[key] for key, argument, usual in settings if config.get(key, usual) != usual}
 
 
 def timm_weights(weights: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -119,11 +133,7 @@ def timm_weights(weights: dict[str, Tensor]) -> dict[str, Tensor]:
             key_projection = weights[name.replace(".query.", ".key.")]
             value_projection = weights[name.replace(".query.", ".value.")]
             value = torch.cat([value, key_projection, value_projection])
-        converted[_timm_name(name)] = value
+        for hugging_face_part, timm_part in TIMM_NAMES.items():
+            name = name.replace(hugging_face_part, timm_part)
+        converted[name] = value
     return converted
-
-
-def _timm_name(name: str) -> str:
-    for hugging_face_part, timm_part in TIMM_NAMES.items():
-        name = name.replace(hugging_face_part, timm_part)
-    return name

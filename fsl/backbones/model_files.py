@@ -15,8 +15,9 @@ from fsl.errors import UserError
 
 CONFIG_FILE = "config.json"
 PREPROCESSOR_FILE = "preprocessor_config.json"
+SAFETENSORS_FILE = "model.safetensors"
 # In the order in which they are preferred.
-WEIGHTS_FILES = ("model.safetensors", "pytorch_model.bin")
+WEIGHTS_FILES = (SAFETENSORS_FILE, "pytorch_model.bin")
 ANY_MODELS_FILES = ("the .json files", "the weights")
 
 

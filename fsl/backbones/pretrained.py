@@ -14,6 +14,7 @@ from fsl.backbones.medical import DINOBLOOM_FILE, ENCODERS, TRANSFORMERS_FILES
 from fsl.backbones.model_files import (
     CONFIG_FILE,
     PREPROCESSOR_FILE,
+    SAFETENSORS_FILE,
     WEIGHTS_FILES,
     ModelFiles,
     read_config,
@@ -23,10 +24,10 @@ from fsl.backbones.published import Architecture
 from fsl.backbones.timm_network import TimmBackbone, architecture_of
 from fsl.errors import UserError, suggestion
 
-WEIGHTS_FILE = "model.safetensors"
 # Short names for backbones, and the weights that they stand for.
 NAMED = {"resnet18": "resnet18.a1_in1k", "resnet50": "resnet50.a1_in1k", "dinov2": "facebook/dinov2-small"}
 REPOSITORY_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+ERRORS_OF_BAD_FILES = (UnpicklingError, RuntimeError, ValueError, KeyError, TypeError, FileNotFoundError)
 DINOBLOOM = Architecture(
     name="vit_small_patch14_dinov2",
     arguments={"dynamic_img_size": True, "img_size": 224},
@@ -55,15 +56,7 @@ def load_pretrained(weights: str | None = None, architecture: dict[str, Any] | N
         raise UserError("backbone=pretrained names no weights. Give backbone=<a timm name, a folder or a checkpoint>.")
     try:
         return _from_name_or_folder(weights)
-    except (
-        SafetensorError,
-        UnpicklingError,
-        RuntimeError,
-        ValueError,
-        KeyError,
-        TypeError,
-        FileNotFoundError,
-    ) as error:
+    except (SafetensorError, *ERRORS_OF_BAD_FILES) as error:
         cause = str(error).partition("\n")[0]
         raise UserError(f"Can't load backbone={weights} ({cause}). Replace its files with good copies.") from None
 
@@ -145,7 +138,7 @@ def _from_timm_name(name: str) -> TimmBackbone:
         raise UserError(f"backbone={name} has no weights on the Hugging Face hub. Choose another.")
 
     # timm is told to read our cached copy, and so downloads nothing itself.
-    file_name = config.hf_hub_filename or WEIGHTS_FILE
+    file_name = config.hf_hub_filename or SAFETENSORS_FILE
     file = ModelFiles(config.hf_hub_id, (CONFIG_FILE, file_name)).require(file_name)
     from_our_cache = {"file": str(file), "source": "", "custom_load": False}
     untagged_name = name.partition(".")[0]
@@ -216,6 +209,6 @@ def _from_dinov2(files: ModelFiles) -> TimmBackbone:
     config = read_config(files.require(CONFIG_FILE))
     architecture = dinov2_network.architecture(config, read_config(files.require(PREPROCESSOR_FILE)))
     backbone = _without_weights(architecture)
-    weights = read_weights(files.require(WEIGHTS_FILE))
+    weights = read_weights(files.require(SAFETENSORS_FILE))
     backbone.network.load_state_dict(dinov2_network.timm_weights(weights))
     return backbone

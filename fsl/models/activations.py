@@ -1,6 +1,5 @@
 """What the frozen front of a backbone gives for each image, kept while its last blocks are tuned."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +7,7 @@ import psutil
 import torch
 from torch import Tensor
 
-from fsl.backbones import Backbone
+from fsl.backbones.blocks import Stage
 from fsl.backbones.dinov2.adapted import AdaptedDinov2
 from fsl.data.catalog import Catalog, Rows
 from fsl.models.features import Embedder
@@ -46,21 +45,10 @@ class Activations:
         return torch.stack([found[row] for row in rows.tolist()]).to(self._front.device)
 
 
-class _Stage(Backbone):
-    """One stage of a backbone's work, in the form that an `Embedder` runs."""
-
-    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
-        super().__init__()
-        self.function = function
-
-    def feature_map(self, images: Tensor) -> Tensor:
-        return self.function(images)[:, :, None, None]
-
-
 def activations_for(embedder: Embedder, catalog: Catalog, rows: Rows) -> Activations:
     """Run the frozen network of an `AdaptedDinov2` on `rows`, and keep as much as memory allows."""
     assert isinstance(embedder.backbone, AdaptedDinov2)
-    activations = Activations(replace(embedder, backbone=_Stage(embedder.backbone.front)), catalog)
+    activations = Activations(replace(embedder, backbone=Stage(embedder.backbone.front)), catalog)
     with forecast_progress("Preparing", len(rows)) as advance:
         for batch in _batches(rows):
             activations.of(batch)
@@ -86,7 +74,7 @@ class ActivationEmbedder(Embedder):
         assert isinstance(self.backbone, AdaptedDinov2)
         if self.frozen_only:
             return activations[:, : self.backbone.frozen_size].cpu().clone()
-        return replace(self, backbone=_Stage(self.backbone.rest)).of_images(activations)
+        return replace(self, backbone=Stage(self.backbone.rest)).of_images(activations)
 
 
 def _batches(rows: Rows) -> list[Rows]:

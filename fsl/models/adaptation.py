@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fsl.backbones import Backbone
-from fsl.backbones.blocks import cut_before_last_blocks, freeze_all_but_last_blocks
+from fsl.backbones.blocks import cut_before, last_blocks
 from fsl.heads import Head
 from fsl.heads.calling import float32_with_gradients
 from fsl.models.features import Embedder
@@ -30,10 +30,12 @@ def adaptable_copy(head: Head, embedder: Embedder) -> Adaptable:
     with float32_with_gradients(embedder.device):
         whole = deepcopy(embedder.backbone)
         if head.adapted_blocks:
-            freeze_all_but_last_blocks(whole, head.adapted_blocks)
-        # The part after a cut gives vectors, and no maps.
-        if head.adapted_blocks and not head.uses_feature_maps:
-            cut = cut_before_last_blocks(whole, head.adapted_blocks, embedder.resize.size)
-            if cut is not None:
-                return Adaptable(whole, cut.rest, replace(embedder, backbone=cut.front))
+            blocks = last_blocks(whole, head.adapted_blocks)
+            whole.requires_grad_(False)
+            for block in blocks:
+                block.requires_grad_(True)
+            # The part after a cut gives vectors, and no maps.
+            if not head.uses_feature_maps and (cut := cut_before(blocks, whole, embedder.resize.size)):
+                front, rest = cut
+                return Adaptable(whole, rest, replace(embedder, backbone=front))
     return Adaptable(whole, whole, front=None)

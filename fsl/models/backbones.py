@@ -41,7 +41,12 @@ def build_backbone(given: BackboneLike) -> BuiltBackbone:
         backbone = given if isinstance(given, Backbone) else ModuleBackbone(given)
         return BuiltBackbone(backbone, spec_of(given, BACKBONES))
 
-    spec = _as_spec(given)
+    if isinstance(given, Spec):
+        spec = given
+    elif given in BACKBONES.factories:
+        spec = Spec(str(given))
+    else:
+        spec = Spec("pretrained", {"weights": str(given)})
     if path := _checkpoint_named_by(spec):
         return backbone_in(read_checkpoint(path))
     backbone = BACKBONES.build(spec)
@@ -108,14 +113,6 @@ def _try_one_image(backbone: Backbone, network: Callable[[Tensor], Any], image_s
         raise UserError(f"This backbone can't take image_size={image_size} ({cause}). {remedy}") from None
     finally:
         backbone.train(was_training)
-
-
-def _as_spec(given: str | Path | Spec) -> Spec:
-    if isinstance(given, Spec):
-        return given
-    if given in BACKBONES.factories:
-        return Spec(str(given))
-    return Spec("pretrained", {"weights": str(given)})
 
 
 def _checkpoint_named_by(spec: Spec) -> Path | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from fsl.errors import UserError
 from fsl.images.levels import SCALINGS
@@ -70,16 +70,14 @@ class Checkpoint:
 
     def load_into(self, module: nn.Module, part: str) -> None:
         """Fill `module` with the weights of the `head` or the `backbone`."""
+        prefix = f"{part}."
+        weights = self.content["state_dict"].items()
+        own = {name.removeprefix(prefix): value for name, value in weights if name.startswith(prefix)}
         try:
-            module.load_state_dict(weights_of_part(self.content["state_dict"], part))
+            module.load_state_dict(own)
         except RuntimeError:
             remedy = f"Give a {part} with the same layers." if self.spec(part).is_object else "Train it again."
             raise UserError(f"The weights in {self.path} don't fit the model that it names. {remedy}") from None
-
-
-def weights_of_part(state_dict: dict[str, Tensor], part: str) -> dict[str, Tensor]:
-    prefix = f"{part}."
-    return {name.removeprefix(prefix): value for name, value in state_dict.items() if name.startswith(prefix)}
 
 
 def describe_model(head: Spec, backbone: Spec, image_size: int, scaling: str) -> Stored:

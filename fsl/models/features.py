@@ -1,7 +1,7 @@
 """Embedding each image once, and keeping the features for later runs."""
 
 from collections.abc import Callable, Generator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -90,7 +90,12 @@ class Embedder:
         digests = [picture.digest for picture in pictures]
         missing = [pictures[position] for position in cache.missing(digests)]
         if missing:
-            self._fill(cache, catalog.source, missing, copy)
+            decoded = DecodedPictures(catalog.source, missing, self.resize)
+            with forecast_progress("Embedding copies of" if copy else "Embedding", len(missing)) as advance:
+                for start in range(0, len(missing), IMAGES_PER_SHARD):
+                    shard = missing[start : start + IMAGES_PER_SHARD]
+                    features = self._of_pictures(decoded, shard, copy, advance)
+                    cache.add([picture.digest for picture in shard], features.numpy())
         return self._pooled(torch.from_numpy(cache.read(digests)), catalog, rows)
 
     def stream(
@@ -119,7 +124,9 @@ class Embedder:
 
     def of_images(self, images: Tensor) -> Tensor:
         """Return the features [N, D] of one batch of images [N, 3, S, S] in 0..1, which are on the device."""
-        with torch.no_grad(), full_float32(self.device), self._autocast():
+        mixed_type = AUTOCAST_TYPES.get(self.precision)
+        autocast = torch.autocast(self.device.type, mixed_type, enabled=mixed_type is not None)
+        with torch.no_grad(), full_float32(self.device), autocast:
             features = self.backbone.feature_map(images) if self.as_maps else self.backbone(images)
         if not features.isfinite().all():
             raise UserError(
@@ -130,14 +137,6 @@ class Embedder:
 
     def _pooled(self, features: Tensor, catalog: Catalog, rows: Rows) -> Tensor:
         return pools.pool_cases(self.pool, features, [len(case.pictures) for case in catalog.cases_at(rows)])
-
-    def _fill(self, cache: RowCache, source: ImageSource, pictures: list[Picture], copy: int) -> None:
-        decoded = DecodedPictures(source, pictures, self.resize)
-        with forecast_progress("Embedding copies of" if copy else "Embedding", len(pictures)) as advance:
-            for start in range(0, len(pictures), IMAGES_PER_SHARD):
-                shard = pictures[start : start + IMAGES_PER_SHARD]
-                features = self._of_pictures(decoded, shard, copy, advance)
-                cache.add([picture.digest for picture in shard], features.numpy())
 
     def _of_pictures(
         self, decoded: DecodedPictures, pictures: list[Picture], copy: int, advance: Callable[[int], None] | None
@@ -178,10 +177,6 @@ class Embedder:
         if warps is not None:
             images = warp(images, warps[filled].to(self.device))
         return self.of_images(images)[: len(pixels)]
-
-    def _autocast(self) -> AbstractContextManager[object]:
-        is_mixed = self.precision in AUTOCAST_TYPES
-        return torch.autocast(self.device.type, AUTOCAST_TYPES.get(self.precision), enabled=is_mixed)
 
     def _recipe(self, copy: int) -> dict[str, object]:
         return decoding_recipe(self.resize) | {

@@ -82,9 +82,9 @@ class Model(nn.Module):
 def build_head(given: HeadLike) -> tuple[Head, Spec]:
     """Build what `model=` takes, and return it with its spec. A head is used as it is, and not copied."""
     if isinstance(given, Head):
-        require_supported(given)
-        return given, spec_of(given, HEADS)
-    spec = Spec(given) if isinstance(given, str) else given
-    head = HEADS.build(spec)
+        head, spec = given, spec_of(given, HEADS)
+    else:
+        spec = Spec(given) if isinstance(given, str) else given
+        head = HEADS.build(spec)
     require_supported(head)
     return head, HEADS.with_owner(spec)

@@ -61,11 +61,7 @@ def gather_or_fail(work: Callable[[], Result]) -> list[Result]:
 def embed_together(embed: Callable[[Rows], Tensor], rows: Rows) -> Tensor:
     """Return features [len(rows), D], of which each rank computes its share. No shared disk is needed."""
     mine = rows[Share.current().of(len(rows))]
-
-    def embed_mine() -> Tensor:
-        return embed(mine) if len(mine) else torch.empty(0)
-
-    parts = gather_or_fail(embed_mine)
+    parts = gather_or_fail(lambda: embed(mine) if len(mine) else torch.empty(0))
     return parts[0] if len(parts) == 1 else torch.cat(parts)
 
 

@@ -25,7 +25,14 @@ def score_episodes(head: Head, features: Tensor, batch: IndexBatch) -> Tensor:
             query = _look_up(features, batch.query[chunk])
             # A tensor that was made in inference mode can't take part in a gradient, but its clone can.
             labels = batch.support_labels[chunk].clone()
-            scores.append(_call_head(head, support, labels, query, batch.n_classes))
+            found = head(support, labels, query, batch.n_classes)
+            expected_shape = [*query.shape[:2], batch.n_classes]
+            if list(found.shape) != expected_shape:
+                raise UserError(
+                    f"The head gave scores of shape {list(found.shape)}, not [B, Q, C] = {expected_shape}. "
+                    "Test it with fsl.testing.check_head."
+                )
+            scores.append(found.detach().float())
     return torch.cat(scores)
 
 
@@ -41,14 +48,3 @@ def _episodes_at_once(head: Head, features: Tensor, images: int) -> int:
 def _look_up(features: Tensor, positions: Tensor) -> Tensor:
     """Return `features[positions]`. `embedding` copies whole rows, which is quicker than indexing."""
     return embedding(positions, features.flatten(1)).unflatten(2, features.shape[1:])
-
-
-def _call_head(head: Head, support: Tensor, labels: Tensor, query: Tensor, n_classes: int) -> Tensor:
-    scores = head(support, labels, query, n_classes)
-    expected = [*query.shape[:2], n_classes]
-    if list(scores.shape) != expected:
-        raise UserError(
-            f"The head gave scores of shape {list(scores.shape)}, not [B, Q, C] = {expected}. "
-            "Test it with fsl.testing.check_head."
-        )
-    return scores.detach().float()

@@ -20,7 +20,7 @@ def test_conv6_equals_the_textbook_order_of_layers():
     ours = Conv6().double()  # In float32, the first block would be folded.
     images = torch.rand(2, 3, 84, 84).double()
     layers = [layer for block in ours.blocks for layer in (block.conv, block.norm, nn.ReLU(), nn.MaxPool2d(2))]
-    torch.testing.assert_close(ours(images), nn.Sequential(*layers)(2 * images - 1).flatten(1))
+    torch.testing.assert_close(ours(images), nn.Sequential(*layers)(2 * images - 1).flatten(1).float())
 
 
 @pytest.mark.parametrize("pixels_kept", [0, 10**9])

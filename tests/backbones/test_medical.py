@@ -1,4 +1,4 @@
-"""The presets, their warnings and the hub. tests/test_library_backbones.py has what needs open_clip or transformers."""
+"""The presets, their warnings and the hub. test_libraries.py has what needs open_clip or transformers."""
 
 import json
 import sys

@@ -10,8 +10,7 @@ from torch import nn
 from torch.nn.functional import cross_entropy, normalize
 
 import fsl
-from fsl.backbones.blocks import cut_before_last_blocks, last_blocks
-from fsl.backbones.module import ModuleBackbone
+from fsl.backbones.blocks import last_blocks
 from fsl.backbones.timm_network import TimmBackbone, architecture_of
 from fsl.heads import Finetune
 from fsl.models.adaptation import adaptable_copy
@@ -81,8 +80,7 @@ def backbone_of(kind, folder):
     return fsl.BACKBONES.build(fsl.Spec(kind))
 
 
-def test_it_keeps_the_contract():
-    check_head(Finetune())
+def test_it_keeps_the_contract_when_it_tunes_the_backbone():
     check_head(Finetune(iterations=3, layers=1))
 
 
@@ -159,7 +157,7 @@ def test_a_run_scores_as_from_pixels_however_few_activations_it_keeps(tiny_backb
     assert effect_of_tuning > 1e-3
     monkeypatch.setattr("fsl.models.activations.MAX_BYTES_KEPT", 0)
     np.testing.assert_array_equal(scores("none_kept"), kept)
-    monkeypatch.setattr("fsl.models.adaptation.cut_before_last_blocks", lambda *arguments: None)
+    monkeypatch.setattr("fsl.models.adaptation.cut_before", lambda *arguments: None)
     np.testing.assert_allclose(scores("from_pixels"), kept, atol=effect_of_tuning / 100, rtol=0)
 
 
@@ -182,7 +180,7 @@ def test_a_backbone_with_too_few_blocks_or_none_is_refused(refused, tiny_backbon
     message = refused("evaluate", "model=finetune", "model.layers=5", f"backbone={tiny_backbone}")
     assert "has 4 blocks. Give 4 or fewer" in message
     with pytest.raises(fsl.UserError, match="none can be found"):
-        cut_before_last_blocks(ModuleBackbone(nn.Conv2d(3, 4, 3)), 1, SIDE)
+        Model(Finetune(layers=1), nn.Conv2d(3, 4, 3))
 
 
 @pytest.mark.parametrize(

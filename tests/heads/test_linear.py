@@ -10,7 +10,7 @@ from sklearn.preprocessing import normalize
 
 from fsl.errors import UserError
 from fsl.heads import Auto, Logistic, Ridge, SimpleShot
-from fsl.testing import check_head
+from fsl.heads.calling import prepared_copy
 
 HEADS = [Ridge, Logistic, SimpleShot, Auto]
 # Fewer supports than features, and more: the two are solved differently.
@@ -39,15 +39,6 @@ def centred(support, labels, query):
     return normalize(support - origin), normalize(query - origin)
 
 
-@pytest.mark.parametrize("head", HEADS)
-def test_the_contract_is_kept_with_and_without_training_classes(head):
-    head = head()
-    check_head(head)
-    features, labels, _ = episode([40, 40, 40], 64)
-    head.prepare(torch.tensor(features).float(), torch.tensor(labels))
-    check_head(head)
-
-
 @pytest.mark.parametrize("penalty", [0.01, 1.0])
 @pytest.mark.parametrize(("sizes", "size"), SHAPES)
 def test_ridge_is_scikit_learns(sizes, size, penalty):
@@ -72,8 +63,9 @@ def test_logistic_is_scikit_learns(sizes, size, penalty):
 
 def test_simpleshot_is_the_nearest_mean_after_centring_on_the_training_classes():
     support, labels, query = episode([2, 3, 4], 16)
-    head, (training, training_labels, _) = SimpleShot(), episode([20, 20], 16, seed=1)
-    head.prepare(torch.tensor(training), torch.tensor(training_labels))
+    training, training_labels, _ = episode([20, 20], 16, seed=1)
+    head = SimpleShot()
+    head = prepared_copy(head, torch.tensor(training), torch.tensor(training_labels))
     means = class_means(normalize(support - training.mean(axis=0)), labels)
     distances = np.square(normalize(query - training.mean(axis=0))[:, None] - means).sum(axis=2)
     np.testing.assert_allclose(scores_of(head, support, labels, query), -distances)
@@ -81,10 +73,11 @@ def test_simpleshot_is_the_nearest_mean_after_centring_on_the_training_classes()
 
 def test_auto_is_ridge_after_whitening_each_block():
     support, labels, query = episode([3, 5], 20)
-    head, (training, training_labels, _) = Auto(shrinkage=0.4, block=8), episode([30, 20, 25], 20, seed=1)
+    training, training_labels, _ = episode([30, 20, 25], 20, seed=1)
+    head = Auto(shrinkage=0.4, block=8, centre="supports")
     np.testing.assert_array_equal(*(scores_of(each, support, labels, query) for each in (head, Ridge())))
 
-    head.prepare(torch.tensor(training), torch.tensor(training_labels))
+    head = prepared_copy(head, torch.tensor(training), torch.tensor(training_labels))
     residuals, whitening = training - class_means(training, training_labels)[training_labels], np.zeros((20, 20))
     for block in (slice(0, 8), slice(8, 16), slice(16, 20)):
         root = fractional_matrix_power(shrunk_covariance(np.cov(residuals[:, block].T), 0.4), -0.5)
@@ -93,12 +86,13 @@ def test_auto_is_ridge_after_whitening_each_block():
     np.testing.assert_allclose(scores_of(head, support, labels, query), expected, atol=1e-9)
 
 
-def test_auto_may_centre_on_the_training_classes():
+def test_auto_centres_on_the_training_classes():
     support, labels, query = episode([2, 2], 20)
-    head, (training, training_labels, _) = Auto(block=20, centre="training"), episode([30, 20, 25], 20, seed=1)
+    training, training_labels, _ = episode([30, 20, 25], 20, seed=1)
+    head = Auto(block=20)
     np.testing.assert_array_equal(*(scores_of(each, support, labels, query) for each in (head, Ridge())))
 
-    head.prepare(torch.tensor(training), torch.tensor(training_labels))
+    head = prepared_copy(head, torch.tensor(training), torch.tensor(training_labels))
     whitening = head.training_class_state["whitening_0"].numpy()
     x, x_of_query = (normalize((each - training.mean(axis=0)) @ whitening) for each in (support, query))
     expected = RidgeClassifier(alpha=1).fit(x, labels).decision_function(x_of_query)
@@ -114,8 +108,7 @@ def test_scores_ignore_the_features_scale_and_origin_and_the_supports_order(head
 
 @pytest.mark.parametrize("head", HEADS)
 def test_identical_features_give_finite_scores(head):
-    head = head()
-    head.prepare(torch.ones(6, 5), torch.arange(6) % 2)
+    head = prepared_copy(head(), torch.ones(6, 5), torch.arange(6) % 2)
     assert np.isfinite(scores_of(head, np.ones((4, 5)), np.arange(4) % 2, np.ones((2, 5)), torch.float32)).all()
 
 

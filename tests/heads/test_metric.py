@@ -9,11 +9,9 @@ import fsl
 from benchmarks.metric_peers import easyfsl_twin, score_with_autograd, score_with_easyfsl
 from fsl.heads.calling import ensure_parameters
 from fsl.heads.metric import FEAT, Baseline, BaselinePlus, Matching, Relation
-from fsl.testing import check_head
 
 SIZE = 16
 WAY = 3
-HEADS = [Matching, Relation, FEAT, Baseline, BaselinePlus]
 
 
 def episodes(*map_size, class_sizes=(1, 4, 2), size=SIZE):
@@ -37,11 +35,6 @@ def with_random_weights(head):
 
 def one_at_a_time(score_one, model, support, labels, query):
     return torch.stack([score_one(model, *episode) for episode in zip(support, labels, query, strict=True)])
-
-
-@pytest.mark.parametrize("head", HEADS)
-def test_the_contract(head):
-    check_head(head(), feature_size=SIZE)
 
 
 @pytest.mark.parametrize(

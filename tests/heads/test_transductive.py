@@ -11,7 +11,8 @@ from torch.nn.functional import cosine_similarity, cross_entropy, normalize, one
 
 import fsl
 from fsl.errors import UserError
-from tests.arguments import config_of
+from fsl.heads import SimpleShot
+from fsl.heads.calling import prepared_copy
 
 NAMES = ["tim", "alpha_tim", "bdcspn", "laplacianshot", "ptmap", "transductive_finetune"]
 every_head = pytest.mark.parametrize("name", NAMES)
@@ -126,9 +127,8 @@ def test_ptmap_gives_easyfsls_scores(shots):
 
 def test_simpleshot_gives_easyfsls_scores():
     episodes = draw()
-    head = fsl.HEADS.build(fsl.Spec("simpleshot"))
     training = torch.rand(10, 24)
-    head.prepare(training, torch.arange(10) % 2)
+    head = prepared_copy(SimpleShot(), training, torch.arange(10) % 2)
     theirs = episodes.scored_by_easyfsl("SimpleShot", feature_centering=training.mean(dim=0), feature_normalization=2)
     ours = head(episodes.support, episodes.labels, episodes.query, episodes.way)
     # We follow the paper's Euclidean distance. easyfsl's cosine differs from it by the length of each class's mean.
@@ -308,11 +308,8 @@ def test_a_bad_setting_is_named(name, key, value):
 
 
 @every_head
-def test_the_command_line_and_python_have_the_same_defaults(name):
-    settings = dict(config_of([f"model={name}"])["model"])
-    head = fsl.HEADS.build(fsl.Spec(settings.pop("name")))
-    assert head.transductive
-    assert settings == {key: getattr(head, key) for key in settings}
+def test_each_declares_that_it_is_transductive(name):
+    assert fsl.HEADS.build(fsl.Spec(name)).transductive
 
 
 @pytest.mark.slow

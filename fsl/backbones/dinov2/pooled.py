@@ -1,6 +1,5 @@
 """DINOv2 pooled for lesions and cells, over the centre of two views."""
 
-import math
 from typing import Any
 
 import torch
@@ -53,16 +52,9 @@ class PooledDinov2(Dinov2Backbone):
 
     def _layer_tokens(self, images: Tensor) -> list[Tensor]:
         """Return the normalised tokens [N, 1 + h * w, D] after each pooled layer, and after the last."""
-        blocks = self.network.blocks
-        tokens = self.first_tokens(images)
-        layers = []
-        start = 0
-        for twelfths in (*POOLED_DEPTHS, 12):
-            stop = math.ceil(len(blocks) * twelfths / 12)
-            tokens = blocks[start:stop](tokens)
-            layers.append(self.network.norm(tokens).float())
-            start = stop
-        return layers
+        layers = self.layers_at([*POOLED_DEPTHS, 12])
+        tokens = self.tokens_after(layers, images)
+        return [self.network.norm(tokens[layer]).float() for layer in layers]
 
 
 def _centre_crop(maps: Tensor, margin_divisor: int) -> Tensor:

@@ -12,7 +12,6 @@ from torch.nn.functional import layer_norm, normalize
 from fsl.backbones.base import BACKBONES
 from fsl.backbones.dinov2.views import VIEWS_BY_QUALITY
 from fsl.backbones.dinov2_network import Dinov2Backbone
-from fsl.backbones.kernels.onednn import faster_linear_layers
 from fsl.backbones.pretrained import NAMED, load_dinov2
 from fsl.backbones.published import Architecture, as_map
 from fsl.errors import require_choice
@@ -51,9 +50,7 @@ class SalientDinov2(Dinov2Backbone):
         super().__init__(network, architecture)
         self.quality = quality
         self.small_image_size = min(self.image_size, THUMBNAIL_SIZE)
-        depth = len(self.network.blocks)
-        self.pooled_layers = [math.ceil(depth * twelfths / 12) for twelfths in POOLED_DEPTHS]
-        self.salience_layer = math.ceil(depth * SALIENCE_DEPTH / 12)
+        self.salience_layer, *self.pooled_layers = self.layers_at([SALIENCE_DEPTH, *POOLED_DEPTHS])
         self.network.blocks = self.network.blocks[: self.pooled_layers[-1]]
         self.register_buffer("view_whitening", torch.eye(self.network.embed_dim).repeat(len(POOLED_DEPTHS), 1, 1))
 
@@ -90,15 +87,9 @@ class SalientDinov2(Dinov2Backbone):
         return torch.stack(means, dim=1)
 
     def _patches_by_layer(self, images: Tensor) -> dict[int, Tensor]:
-        """Return the patches' tokens [N, h * w, D] after each layer that is read. The first layer is 1."""
-        tokens = self.first_tokens(images)
-        patches = {}
-        for layer, block in enumerate(self.network.blocks, start=1):
-            with faster_linear_layers(tokens):
-                tokens = block(tokens)
-            if layer == self.salience_layer or layer in self.pooled_layers:
-                patches[layer] = tokens[:, 1:].float()
-        return patches
+        """Return the patches' tokens [N, h * w, D] after each layer that is read."""
+        by_layer = self.tokens_after([self.salience_layer, *self.pooled_layers], images)
+        return {layer: tokens[:, 1:].float() for layer, tokens in by_layer.items()}
 
     def _whitened(self, parts: Tensor) -> Tensor:
         """Multiply each of the parts [..., 4, D] by its matrix."""

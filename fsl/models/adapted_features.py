@@ -1,3 +1,0 @@
-from fsl.models.activations import ActivationEmbedder, activations_for  # SHIM
-
-__all__ = ["ActivationEmbedder", "activations_for"]
