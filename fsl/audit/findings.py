@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +14,7 @@ from fsl.data.names import as_text, folded
 from fsl.data.patients import lesion_name
 from fsl.errors import counted, in_a_line
 from fsl.images.similarity import Signatures, look_alikes, signature
-from fsl.images.sources import read_each
+from fsl.images.sources import described, read_each
 
 DECODED_SIDE = 128
 
@@ -36,27 +35,22 @@ class Finding(NamedTuple):
     images: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Audit:
-    """The findings on a data set, and a catalog of its readable images, grouped as a run would group them."""
+def audit(catalog: Catalog, skip_missing: bool = False) -> tuple[Catalog, list[Finding]]:
+    """Decode every image of a catalog that is straight from its reader.
 
-    catalog: Catalog
-    findings: list[Finding]
-
-
-def audit(catalog: Catalog, skip_missing: bool = False) -> Audit:
-    """Decode every image of a catalog that is straight from its reader, and list what is wrong.
-
-    With `skip_missing`, as with `data.missing=skip`, a row with no image spoils nothing.
+    Return the readable images, grouped as a run would group them, and what is wrong. With `skip_missing`, as with
+    `data.missing=skip`, a row with no image spoils nothing.
     """
-    findings = list(_listing_faults(catalog, skip_missing))
+    findings = [Finding("Faulty rows", problem, spoils=True) for problem in catalog.problems]
+    findings += [Finding("Rows with no image", row, spoils=not skip_missing) for row in catalog.missing]
+    findings += [Finding("Images with no row or class", image, spoils=False) for image in catalog.unlisted]
 
     def signature_of(image_id: str) -> Signatures:
         return signature(catalog.source.open(image_id, DECODED_SIDE))
 
     ids = catalog.column("id")
     by_id, faults = read_each(signature_of, ids, "Decoding")
-    findings += [Finding("Unreadable files", f"{name}: {fault}", spoils=True) for name, fault in faults.items()]
+    findings += [Finding("Unreadable files", fault, spoils=True) for fault in described(faults)]
     readable = with_digests(catalog.only(image_id in by_id for image_id in ids))
     if len(readable) > 0:
         signatures = np.array([by_id[image_id] for image_id in readable.column("id")], dtype=np.float32)
@@ -68,17 +62,7 @@ def audit(catalog: Catalog, skip_missing: bool = False) -> Audit:
         findings += _duplicates(readable.table, signatures)
         readable = with_groups(readable)
     # Any file names that are not UTF-8 are spelt out.
-    return Audit(readable, [finding._replace(detail=as_text(finding.detail)) for finding in findings])
-
-
-def _listing_faults(catalog: Catalog, skip_missing: bool) -> Iterator[Finding]:
-    """Report what the reader itself found, without opening any image."""
-    for problem in catalog.problems:
-        yield Finding("Faulty rows", problem, spoils=True)
-    for row in catalog.missing:
-        yield Finding("Rows with no image", row, spoils=not skip_missing)
-    for image in catalog.unlisted:
-        yield Finding("Images with no row or class", image, spoils=False)
+    return readable, [finding._replace(detail=as_text(finding.detail)) for finding in findings]
 
 
 def _misspelt_labels(table: pd.DataFrame) -> Iterator[Finding]:
@@ -97,10 +81,9 @@ def _lesions_with_several_labels(catalog: Catalog) -> Iterator[Finding]:
             cases_by_lesion[folded(lesion_name(case))].append(case)
     for cases in cases_by_lesion.values():
         if len({case.label for case in cases}) > 1:
-            described = in_a_line(f"{case.id} ({case.label})" for case in cases)
-            yield Finding(
-                "Lesions with more than one label", f"lesion {lesion_name(cases[0])}: {described}", spoils=True
-            )
+            labels = in_a_line(f"{case.id} ({case.label})" for case in cases)
+            detail = f"lesion {lesion_name(cases[0])}: {labels}"
+            yield Finding("Lesions with more than one label", detail, spoils=True)
 
 
 def _groups_across_splits(table: pd.DataFrame) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from fsl.data.catalog import Catalog
 from fsl.data.decoded import decode
-from fsl.episodes.randomness import shuffled, stream
+from fsl.episodes.randomness import sample, stream
 from fsl.fonts import MISSING_FONT, font_of, has_code_points, legible
 from fsl.images.resize import Resize
 from fsl.storage.atomic import atomic_write
@@ -36,12 +36,8 @@ class Strip(NamedTuple):
 
 def class_strips(catalog: Catalog) -> list[Strip]:
     """Return a strip for each class, with a random sample of its images that is the same every time."""
-    strips = []
-    for label, ids in catalog.table.groupby("label")["id"]:
-        in_random_order = shuffled(list(ids), stream("sheet"))
-        sample = list(islice(in_random_order, TILES_PER_ROW))
-        strips.append(Strip(f"{label} ({len(ids)})", sample))
-    return strips
+    classes = catalog.table.groupby("label")["id"]
+    return [Strip(f"{label} ({len(ids)})", sample(list(ids), TILES_PER_ROW, stream("sheet"))) for label, ids in classes]
 
 
 def write_sheet(

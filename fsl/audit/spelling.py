@@ -11,7 +11,7 @@ from fsl.data.names import as_number, equal_numbers
 # BCC and SCC are one letter apart and both real, so a near miss counts only when it is also rare.
 RARE_COUNT = 3
 RARE_SHARE = 0.05
-# A label of this many characters may hold two slips.
+# A label of this many characters may hold two slips. A shorter one may hold one, unless it is a single character.
 LONG_LABEL = 8
 
 PUNCTUATION = re.compile(
@@ -21,6 +21,7 @@ PUNCTUATION = re.compile(
     """,
     re.VERBOSE,
 )
+# The parts of a label that tell apart grades and subtypes with otherwise equal names.
 SUBTYPE_MARKS = re.compile(
     r"""
     \d+            # grade 2
@@ -49,11 +50,11 @@ def misspellings(sizes: Mapping[str, int]) -> Iterator[tuple[str, str]]:
             yield label, usual
 
     commonest_first = [label for label in labels if as_number(label) is None]
-    stripped = [_stripped(label) for label in commonest_first]
+    stripped = [PUNCTUATION.sub("", label.casefold()) for label in commonest_first]
     for position, label in enumerate(commonest_first):
         for distance, match in _close_matches(stripped[position], stripped[:position]):
             usual = commonest_first[match]
-            same_subtype = _subtype_marks(label) == _subtype_marks(usual)
+            same_subtype = SUBTYPE_MARKS.findall(label.casefold()) == SUBTYPE_MARKS.findall(usual.casefold())
             if distance == 0 or (same_subtype and _is_rare(sizes[label], sizes[usual])):
                 yield label, usual
                 break
@@ -61,26 +62,10 @@ def misspellings(sizes: Mapping[str, int]) -> Iterator[tuple[str, str]]:
 
 def _close_matches(label: str, candidates: list[str]) -> list[tuple[float, int]]:
     """Return the distance and the position of each candidate that is a slip or two from a label, closest first."""
-    matches = process.extract(label, candidates, scorer=OSA.distance, score_cutoff=_max_slips(label), limit=None)
+    slips = 2 if len(label) >= LONG_LABEL else int(len(label) > 1)
+    matches = process.extract(label, candidates, scorer=OSA.distance, score_cutoff=slips, limit=None)
     return sorted((distance, position) for _, distance, position in matches)
-
-
-def _max_slips(label: str) -> int:
-    if len(label) >= LONG_LABEL:
-        return 2
-    if len(label) > 1:
-        return 1
-    return 0
 
 
 def _is_rare(size: int, usual_size: int) -> bool:
     return size < usual_size and size <= max(RARE_COUNT, RARE_SHARE * usual_size)
-
-
-def _stripped(label: str) -> str:
-    return PUNCTUATION.sub("", label.casefold())
-
-
-def _subtype_marks(label: str) -> list[str]:
-    """Return the parts of a label that tell apart grades and subtypes with otherwise equal names."""
-    return SUBTYPE_MARKS.findall(label.casefold())

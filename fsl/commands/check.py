@@ -76,28 +76,30 @@ def _check(request: Request, settings: Settings, options: CheckOptions, out: Out
     partition(as_read, settings.protocol)  # A mistake in the class lists should not wait for the decoding.
     facts = named_columns(as_read, options.extra_columns, "data.extra_columns")
     subgroups = named_columns(as_read, options.subgroups, "subgroups")
-    for_large_images, for_small_images = _resizes(request, settings)
-    audited = audit(as_read, skip_missing=skips_missing_images(settings))
-    catalog = audited.catalog
+    resize, resize_of_thumbnails = _resizes(request, settings)
+    catalog, findings = audit(as_read, skip_missing=skips_missing_images(settings))
 
-    shortcuts = find_shortcuts(catalog, [*facts.columns, *subgroups.columns]) if len(catalog) else []
-    findings = [*audited.findings, *(Finding("Shortcuts", str(note), spoils=False) for note in shortcuts)]
-    findings.sort(key=lambda finding: (not finding.spoils, finding.kind))
     classes = None
     capacity_lines: list[str] = []
     can_draw_episodes = False
-    resize = for_large_images
     if len(catalog):
+        shortcuts = find_shortcuts(catalog, [*facts.columns, *subgroups.columns])
+        findings += [Finding("Shortcuts", str(note), spoils=False) for note in shortcuts]
         classes = class_table(catalog, settings.protocol)
         capacity_lines, can_draw_episodes = capacity(catalog, settings.protocol)
         if has_small_images(catalog):
-            resize = for_small_images
+            resize = resize_of_thumbnails
+    findings.sort(key=lambda finding: (not finding.spoils, finding.kind))
     if not can_draw_episodes:
         findings.insert(0, Finding("Too few images", "an episode needs 2 classes with 2 groups each", True))
 
+    notes = list(as_read.warnings)
+    if not as_read.has_groups:
+        notes.append(Note("no_groups", "The data names no patients, so this can't tell whether one is in two splits."))
+
     with out.replacing() as staged:
         files = _write(staged, catalog, findings, resize)
-    return CheckResult(findings, _warnings(as_read), classes, capacity_lines, out.path, files)
+    return CheckResult(findings, notes, classes, capacity_lines, out.path, files)
 
 
 def _resizes(request: Request, settings: Settings) -> tuple[Resize, Resize]:
@@ -118,13 +120,6 @@ def _resizes(request: Request, settings: Settings) -> tuple[Resize, Resize]:
     return resize, replace(resize, size=backbone.small_image_size)
 
 
-def _warnings(catalog: Catalog) -> list[Note]:
-    notes = [Note.from_text(warning) for warning in catalog.warnings]
-    if not catalog.has_groups:
-        notes.append(Note("no_groups", "The data names no patients, so this can't tell whether one is in two splits."))
-    return notes
-
-
 def _write(folder: Path, catalog: Catalog, findings: list[Finding], resize: Resize) -> list[str]:
     """Write the findings and the sheets of pictures, and return the files' names."""
     rows = [("problem" if finding.spoils else "note", finding.kind, finding.detail) for finding in findings]
@@ -132,9 +127,7 @@ def _write(folder: Path, catalog: Catalog, findings: list[Finding], resize: Resi
     written = [FINDINGS]
 
     if classes := class_strips(catalog):
-        write_sheet(
-            folder / CONTACT_SHEET, catalog, classes, resize, f"As the model sees them, at {resize.size} px.", 1
-        )
+        write_sheet(folder / CONTACT_SHEET, catalog, classes, resize, f"As the model sees them, at {resize.size} px.")
         written.append(CONTACT_SHEET)
 
     # A set of duplicates is known by its row in the findings file, whose first row is the header.

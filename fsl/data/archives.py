@@ -2,6 +2,8 @@
 
 import math
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
@@ -18,7 +20,6 @@ from fsl.storage.cache import cache_folder
 # The largest MedMNIST archive, PathMNIST at 224 px, unpacks to 16 GB.
 MAX_UNPACKED_BYTES = 64 * 10**9
 CHUNK_BYTES = 2**22
-SIGNS_OF_DAMAGE = (BadZipFile, EOFError, ValueError, zlib.error)
 
 
 class Header(NamedTuple):
@@ -42,37 +43,25 @@ class Archive:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.headers: dict[str, Header] = {}
-        try:
-            with ZipFile(path) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-                if size > MAX_UNPACKED_BYTES:
-                    limit = f"{MAX_UNPACKED_BYTES / 1e9:.0f} GB"
-                    raise UserError(f"{path} unpacks to {size / 1e9:,.0f} GB; the limit is {limit}.")
-                for name in archive.namelist():
-                    if name.endswith(".npy"):
-                        self.headers[name.removesuffix(".npy")] = _read_header(archive, name)
-        except SIGNS_OF_DAMAGE:
-            raise self._damage_error() from None
+        with self._damage_refused(), ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+            if size > MAX_UNPACKED_BYTES:
+                limit = f"{MAX_UNPACKED_BYTES / 1e9:.0f} GB"
+                raise UserError(f"{path} unpacks to {size / 1e9:,.0f} GB; the limit is {limit}.")
+            names = [name for name in archive.namelist() if name.endswith(".npy")]
+            self.headers = {name.removesuffix(".npy"): _read_header(archive, name) for name in names}
 
     def read(self, key: str) -> NDArray[Any]:
         """Read a small array into memory."""
-        try:
-            with np.load(self.path, allow_pickle=False) as arrays:
-                return arrays[key]
-        except SIGNS_OF_DAMAGE:
-            raise self._damage_error() from None
+        with self._damage_refused(), np.load(self.path, allow_pickle=False) as arrays:
+            return arrays[key]
 
     def map(self, key: str, checksum: str) -> NDArray[Any]:
         """Memory-map an array, unpacking it first if need be. `checksum` names the archive's folder in the cache."""
         path = cache_folder() / "arrays" / checksum / f"{key}.npy"
         if not path.is_file() or path.stat().st_size < self.headers[key].bytes:
-            self._unpack(key, path)
-        return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
-
-    def _unpack(self, key: str, path: Path) -> None:
-        try:
             with (
+                self._damage_refused(),
                 ZipFile(self.path) as archive,
                 archive.open(f"{key}.npy") as member,
                 atomic_write(path) as file,
@@ -81,11 +70,15 @@ class Archive:
                 while chunk := member.read(CHUNK_BYTES):
                     file.write(chunk)
                     bar.update(len(chunk))
-        except SIGNS_OF_DAMAGE:
-            raise self._damage_error() from None
+        return np.asarray(np.load(path, mmap_mode="r", allow_pickle=False))
 
-    def _damage_error(self) -> UserError:
-        return UserError(f"{self.path} is cut short, damaged, or not a .npz archive of numbers. Fetch it again.")
+    @contextmanager
+    def _damage_refused(self) -> Iterator[None]:
+        try:
+            yield
+        except (BadZipFile, EOFError, ValueError, zlib.error):
+            message = f"{self.path} is cut short, damaged, or not a .npz archive of numbers. Fetch it again."
+            raise UserError(message) from None
 
 
 def _read_header(archive: ZipFile, name: str) -> Header:

@@ -1,7 +1,7 @@
 """One row of a data set: some pictures that share an answer, and belong to a lesion and a patient."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fsl.storage.cache import digest_json
 
@@ -47,19 +47,9 @@ class Case(NamedTuple):
     position: int = 0
 
     @classmethod
-    def of(
-        cls,
-        image_id: str,
-        label: str,
-        group: str = "",
-        split: str = "",
-        lesion: str = "",
-        patient: str = "",
-        cells: tuple[str, ...] = (),
-        position: int = 0,
-    ) -> "Case":
+    def of(cls, image_id: str, label: str, group: str = "", split: str = "", **attributes: Any) -> "Case":
         """Make a case of one picture."""
-        return cls(image_id, (Picture(image_id),), label, split, group, group, lesion, patient, cells, position)
+        return cls(image_id, (Picture(image_id),), label, split, group, group, **attributes)
 
     # Loading calls these two for every case, and `_replace` takes three times as long.
     def with_digests(self, digests: Mapping[str, str]) -> "Case":

@@ -100,6 +100,7 @@ class Catalog:
         test_classes: Iterable[str] = (),
         problems: Iterable[str] = (),
         warnings: Iterable[str] = (),
+        **attributes: Any,
     ) -> Self:
         """Make a catalog from its entries.
 
@@ -111,17 +112,13 @@ class Catalog:
             problems: Faults that should stop a run, one line each.
             warnings: What the user should know, as notes or plain strings. Reports leave out all that follows a
                 string's first colon, so put file names and patient ids there.
+            **attributes: Any of the catalog's other attributes.
         """
         cases = sorted(entry if isinstance(entry, Case) else Case.of(*entry) for entry in entries)
-        return cls(
-            source=source,
-            cases=tuple(cases),
-            train_classes=tuple(train_classes),
-            test_classes=tuple(test_classes),
-            problems=list(problems),
-            warnings=[Note.from_text(warning) for warning in warnings],
-            has_groups=any(case.group != "" for case in cases),
-        )
+        has_groups = any(case.group for case in cases)
+        notes = [Note.from_text(warning) for warning in warnings]
+        classes = tuple(train_classes), tuple(test_classes)
+        return cls(source, tuple(cases), *classes, list(problems), notes, has_groups=has_groups, **attributes)
 
     def __len__(self) -> int:
         return len(self.cases)
@@ -178,29 +175,6 @@ class Catalog:
         group_numbers = self.group_numbers.tolist()
         rows = zip(self.column("digest"), self.column("label"), self.column("split"), group_numbers, strict=True)
         return digest_bytes(repr(list(rows)).encode())
-
-
-def _init(self: Any, *args: Any, table: Any = None, lesions: Any = None, cells: Any = None, **kwargs: Any) -> None:
-    # SHIM
-    if table is not None:
-        by_id = {case.id: case for case in kwargs["cases"]}
-        kwargs["cases"] = tuple(
-            by_id[row.id]._replace(label=row.label, group=row.group, pictures=(Picture(row.id, row.digest),))
-            for row in table.itertuples()
-        )
-    if lesions:
-        parts = [lesions.get(case.id, "").partition(" of ") for case in kwargs["cases"]]
-        pairs = zip(kwargs["cases"], parts, strict=True)
-        kwargs["cases"] = tuple(case._replace(lesion=part[0], patient=part[2]) for case, part in pairs)
-    if cells is not None and len(cells.columns):
-        rows = dict(zip(cells.index, enumerate(cells.to_numpy().tolist()), strict=True))
-        kwargs["cases"] = tuple(c._replace(position=rows[c.id][0], cells=tuple(rows[c.id][1])) for c in kwargs["cases"])
-        kwargs["header"] = tuple(cells.columns)
-    _plain_init(self, *args, **kwargs)
-
-
-_plain_init = Catalog.__init__
-Catalog.__init__ = _init  # type: ignore[method-assign]
 
 
 def _printable(note: Note) -> Note:

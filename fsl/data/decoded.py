@@ -13,12 +13,13 @@ from fsl.data.catalog import Catalog, Rows
 from fsl.errors import UserError, bullets, counted
 from fsl.images.decoding import DECODER_VERSION
 from fsl.images.resize import Resize
-from fsl.images.sources import ImageSource, for_each_image, read_each
+from fsl.images.sources import ImageSource, described, for_each_image, read_each
 from fsl.progress import progress
 from fsl.storage.cache import RowCache
 
 SHARD_BYTES = 64 * 2**20
 THUMBNAIL_SIDE = 224
+SMALL_SIDE = 64
 
 
 def decoding_recipe(resize: Resize) -> dict[str, object]:
@@ -64,7 +65,7 @@ class DecodedPictures:
             for start in range(0, len(pictures), per_shard):
                 digests = {picture.id: picture.digest for picture in pictures[start : start + per_shard]}
                 pixels, new_faults = read_each(decode_one, list(digests), advance=bar.update)
-                faults += [f"{image_id}: {fault}" for image_id, fault in new_faults.items()]
+                faults += described(new_faults)
                 if pixels:
                     self._cache.add([digests[image_id] for image_id in pixels], np.stack(list(pixels.values())))
         if faults:
@@ -84,13 +85,9 @@ class DecodedImages(DecodedPictures):
         return self.read(self._catalog.pictures(rows))
 
 
-def has_small_images(catalog: Catalog, longest_side: int = 64, samples: int = 9) -> bool:
+def has_small_images(catalog: Catalog) -> bool:
     """Tell whether most images are thumbnails, judging by a few that are spread through the catalog."""
-
-    def is_small(image_id: str) -> bool:
-        image = catalog.source.open(image_id, longest_side + 1)
-        return max(image.size) <= longest_side
-
-    rows = np.linspace(0, len(catalog) - 1, samples).astype(np.int64)
-    answers = list(for_each_image(is_small, [picture.id for picture in catalog.pictures(rows)]))
-    return answers.count(True) > len(answers) / 2
+    rows = np.linspace(0, len(catalog) - 1, 9).astype(np.int64)
+    ids = [picture.id for picture in catalog.pictures(rows)]
+    are_small = for_each_image(lambda image: max(catalog.source.open(image, SMALL_SIDE + 1).size) <= SMALL_SIDE, ids)
+    return list(are_small).count(True) > len(ids) / 2

@@ -14,7 +14,7 @@ from fsl.data.catalog import READERS, SPLITS, Catalog
 from fsl.data.names import as_text
 from fsl.data.patients import with_joined_groups
 from fsl.errors import MAX_LISTED, UserError, bullets, counted, require_choice
-from fsl.images.sources import read_each
+from fsl.images.sources import described, read_each
 from fsl.notes import Note
 from fsl.registry import Spec
 
@@ -63,8 +63,7 @@ def load_catalog(name: str, missing: str = "error", **options: Any) -> Catalog:
         (1797, 10)
     """
     require_choice("data.missing", missing, ("error", "skip"))
-    catalog = read_catalog(name, **options)
-    return add_digests_and_groups(catalog, skip_missing=missing == "skip")
+    return add_digests_and_groups(read_catalog(name, **options), skip_missing=missing == "skip")
 
 
 @_collector_paused()
@@ -83,7 +82,14 @@ def require_sound(catalog: Catalog, skip_missing: bool = False) -> Catalog:
         raise _error_with_all_problems(catalog, missing)
     if len(catalog) == 0:
         raise UserError("The data set has no images. Check data.root.")
-    return _note_what_is_left_out(catalog)
+    if catalog.missing:
+        message = f"Left out {counted(len(catalog.missing), 'row')} with no image, as data.missing=skip asks."
+        catalog = catalog.with_notes(Note("rows_skipped", message))
+        catalog = replace(catalog, facts=catalog.facts | {"rows_skipped": len(catalog.missing)})
+    if catalog.unlisted:
+        message = f"Not using {counted(len(catalog.unlisted), 'image')} with no row or class."
+        catalog = catalog.with_notes(Note("unlisted_images", message, catalog.unlisted))
+    return catalog
 
 
 def with_digests(catalog: Catalog) -> Catalog:
@@ -92,7 +98,7 @@ def with_digests(catalog: Catalog) -> Catalog:
     digests, faults = read_each(catalog.source.digest, ids, "Reading")
     digests |= {image_id: image_id for image_id in faults}
     cases = [case.with_digests(digests) for case in catalog.cases]
-    return replace(catalog, cases=tuple(cases), problems=[*catalog.problems, *_described(faults)])
+    return replace(catalog, cases=tuple(cases), problems=[*catalog.problems, *described(faults)])
 
 
 def with_groups(catalog: Catalog) -> Catalog:
@@ -100,24 +106,13 @@ def with_groups(catalog: Catalog) -> Catalog:
     return with_joined_groups(_drop_copies_across_splits(catalog))
 
 
-def _note_what_is_left_out(catalog: Catalog) -> Catalog:
-    warnings = list(catalog.warnings)
-    facts = dict(catalog.facts)
-    if catalog.missing:
-        count = counted(len(catalog.missing), "row")
-        warnings.append(Note("rows_skipped", f"Left out {count} with no image, as data.missing=skip asks."))
-        facts["rows_skipped"] = len(catalog.missing)
-    if catalog.unlisted:
-        count = counted(len(catalog.unlisted), "image")
-        warnings.append(Note("unlisted_images", f"Not using {count} with no row or class.", catalog.unlisted))
-    return replace(catalog, warnings=warnings, facts=facts)
-
-
 def _error_with_all_problems(catalog: Catalog, missing: list[str]) -> UserError:
-    problems = [*catalog.problems, *_decoding_problems(catalog)]
+    ids = [picture.id for picture in catalog.pictures()[:MAX_IMAGES_TRIED]]
+    # Each is decoded as small as its format allows, and its pixels are not kept.
+    _, faults = read_each(lambda image_id: catalog.source.open(image_id, 1).size, ids, "Looking for other problems")
     # A file that can't be opened is found twice: when it is hashed, and when it is decoded.
-    distinct_problems = dict.fromkeys(problems)
-    lines = [*distinct_problems, *missing]
+    problems = dict.fromkeys([*catalog.problems, *described(faults)])
+    lines = [*problems, *missing]
 
     remedy = "Restore the files or correct the rows"
     if missing:
@@ -126,21 +121,6 @@ def _error_with_all_problems(catalog: Catalog, missing: list[str]) -> UserError:
     if len(lines) > MAX_LISTED or len(catalog) > MAX_IMAGES_TRIED:
         message += "\nmedfsl check, with the same data keys, lists them all."
     return UserError(message)
-
-
-def _decoding_problems(catalog: Catalog) -> list[str]:
-    """Try to decode the first images, as small as their format allows, and describe each failure."""
-
-    def try_decoding(image_id: str) -> None:
-        catalog.source.open(image_id, 1)
-
-    ids = [picture.id for picture in catalog.pictures()[:MAX_IMAGES_TRIED]]
-    _, faults = read_each(try_decoding, ids, "Looking for other problems")
-    return _described(faults)
-
-
-def _described(faults: dict[str, str]) -> list[str]:
-    return [f"{image_id}: {fault}" for image_id, fault in faults.items()]
 
 
 def _drop_copies_across_splits(catalog: Catalog) -> Catalog:

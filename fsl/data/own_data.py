@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from dataclasses import replace
 
+from fsl.data.case import Case
 from fsl.data.catalog import Catalog
 from fsl.data.names import PLACEHOLDER_IDS, PLACEHOLDERS, as_text, equal_numbers, folded, lists_among
 from fsl.data.patients import dicom_patients
@@ -42,58 +43,48 @@ def normalise_labels_and_groups(catalog: Catalog, dicom_groups: bool) -> Catalog
         is_unchanged = label == case.label and group == case.group
         cases.append(case if is_unchanged else case._replace(label=label, group=group, named_group=group))
 
-    warnings = list(catalog.warnings)
-    spellings = sorted({(_composed(label), usual) for label, usual in usual_labels.items()})
-    changes = [f"'{spelling}' as '{usual}'" for spelling, usual in spellings if spelling != usual]
-    if changes:
-        message = f"Labels that differ only in letter case or spacing are one class: read {in_a_line(changes)}."
-        warnings.append(Note("labels_joined", message))
-    warnings += _notes_on_labels(set(usual_labels.values()))
-    warnings += _notes_on_groups(set(usual_groups.values()))
-
-    ungrouped = [case.id for case in cases if not case.group]
-    has_groups = len(ungrouped) < len(cases)
-    if has_groups and ungrouped:
-        message = f"No patient for {counted(len(ungrouped), 'image')}, so each is its own."
-        warnings.append(Note("ungrouped_images", message, ungrouped))
-
-    masks = [case.id for case in cases if MASK_PATH.search(case.id)]
-    if masks:
+    notes = [*catalog.warnings, *_notes_on_labels(usual_labels), *_notes_on_groups(cases)]
+    if masks := [case.id for case in cases if MASK_PATH.search(case.id)]:
         message = "These look like masks, but are used as images. Move them if they are."
-        warnings.append(Note("possible_masks", message, masks))
-    return replace(catalog, cases=tuple(cases), warnings=warnings, has_groups=has_groups)
+        notes.append(Note("possible_masks", message, masks))
+    return replace(catalog, cases=tuple(cases), warnings=notes, has_groups=any(case.group for case in cases))
 
 
-def _notes_on_labels(labels: set[str]) -> list[Note]:
+def _notes_on_labels(usual_labels: dict[str, str]) -> list[Note]:
     notes = []
-    alike = [" and ".join(spellings) for spellings in equal_numbers(labels)]
-    if alike:
+    spellings = sorted({(_composed(label), usual) for label, usual in usual_labels.items()})
+    if changes := [f"'{spelling}' as '{usual}'" for spelling, usual in spellings if spelling != usual]:
+        message = f"Labels that differ only in letter case or spacing are one class: read {in_a_line(changes)}."
+        notes.append(Note("labels_joined", message))
+    labels = set(usual_labels.values())
+    if alike := [" and ".join(numbers) for numbers in equal_numbers(labels)]:
         message = f"These labels are the same number, but separate classes ({in_a_line(alike)}). Write each one way."
         notes.append(Note("alike_labels", message))
-    lists = [f"'{label}'" for label in lists_among(labels)]
-    if lists:
+    if lists := [f"'{label}'" for label in lists_among(labels)]:
         message = (
             f"Some labels look like lists ({in_a_line(lists)}). An image has one class, so each list is read as a "
             "class of its own. To tell whether one finding is present, give it a column of yes and no."
         )
         notes.append(Note("labels_like_lists", message))
-    placeholders = sorted(f"'{label}'" for label in labels if folded(label) in PLACEHOLDERS)
-    if placeholders:
+    if placeholders := sorted(f"'{label}'" for label in labels if folded(label) in PLACEHOLDERS):
         message = f"Reading {in_a_line(placeholders)} as a class. Only an empty cell means that there is no label yet."
         notes.append(Note("placeholder_labels", message))
     return notes
 
 
-def _notes_on_groups(groups: set[str]) -> list[Note]:
+def _notes_on_groups(cases: list[Case]) -> list[Note]:
     notes = []
-    alike = [" and ".join(spellings) for spellings in equal_numbers(groups)]
-    if alike:
+    groups = {case.group for case in cases} - {""}
+    if alike := [" and ".join(numbers) for numbers in equal_numbers(groups)]:
         message = "These ids are read as separate patients, but may be one. If they are, write the id one way."
         notes.append(Note("alike_groups", message, alike))
-    placeholders = sorted(group for group in groups if folded(group) in PLACEHOLDER_IDS)
-    if placeholders:
+    if placeholders := sorted(group for group in groups if folded(group) in PLACEHOLDER_IDS):
         message = "Each of these ids is read as one patient. If it means that the patient is unknown, leave it empty."
         notes.append(Note("placeholder_groups", message, placeholders))
+    ungrouped = [case.id for case in cases if not case.group]
+    if groups and ungrouped:
+        message = f"No patient for {counted(len(ungrouped), 'image')}, so each is its own."
+        notes.append(Note("ungrouped_images", message, ungrouped))
     return notes
 
 

@@ -47,34 +47,23 @@ def groups_with_lesions(groups: Sequence[str], lesions: Sequence[str]) -> list[s
 def with_joined_groups(catalog: Catalog) -> Catalog:
     """Make a case with no group its own, and join the groups that hold identical cases. It needs their digests."""
     names = [as_text(case.id) if case.group == "" else case.group for case in catalog.cases]
-    joined = _joined(names, catalog.column("digest"))
-    cases = [case.in_group(name) for case, name in zip(catalog.cases, joined, strict=True)]
+    contents, distinct_contents = pd.factorize(np.array(catalog.column("digest"), dtype=object))
+    if len(distinct_contents) < len(catalog):
+        names = _joined(pd.Series(names, dtype=object), contents)
+    cases = [case.in_group(name) for case, name in zip(catalog.cases, names, strict=True)]
     return replace(catalog, cases=tuple(cases))
 
 
-def _joined(names: list[str], digests: list[str]) -> list[str]:
-    """Return each case's group once those that share a digest are one, which is named after its first case's.
+def _joined(names: "pd.Series[str]", contents: NDArray[np.intp]) -> list[str]:
+    """Return each case's group once those that share a content [N] are one, which is named after its first case's."""
+    from scipy.sparse import coo_array, csgraph
 
-    This is union-find: a group that has been joined to another points to it, and the end of the chain is their root.
-    """
-    parents: dict[str, str] = {}
-
-    def root(name: str) -> str:
-        while name in parents:
-            parent = parents[name]
-            parents[name] = parents.get(parent, parent)  # This keeps the chains short.
-            name = parent
-        return name
-
-    first_holders: dict[str, str] = {}
-    for name, digest in zip(names, digests, strict=True):
-        holder = first_holders.setdefault(digest, name)
-        if holder != name and root(holder) != root(name):
-            parents[root(name)] = root(holder)
-    if not parents:
-        return names
-    first_names: dict[str, str] = {}
-    return [first_names.setdefault(root(name), name) for name in names]
+    # Each case links its group to its content. The graph's first N nodes are for groups, and the next N for contents.
+    count = len(names)
+    groups, _ = names.factorize()
+    links = coo_array((np.ones(count), (groups, count + contents)), shape=(2 * count, 2 * count))
+    _, components = csgraph.connected_components(links, directed=False)
+    return names.groupby(components[groups]).transform("first").tolist()
 
 
 def patient_ids(catalog: Catalog) -> list[str]:

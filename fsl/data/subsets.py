@@ -4,9 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-from numpy.typing import NDArray
-
 from fsl.data.catalog import SPLITS, Catalog
 from fsl.data.name_lists import split_names
 from fsl.data.own_data import SPLIT_WORDS
@@ -14,11 +11,6 @@ from fsl.errors import UserError, counted, suggestion
 from fsl.notes import Note
 
 Use = str | Sequence[str] | None
-
-
-def only_rows(catalog: Catalog, mask: NDArray[np.bool_]) -> Catalog:
-    """Return the catalog of the rows that a mask [N] picks."""
-    return catalog.only(mask)  # SHIM
 
 
 def only_images(catalog: Catalog, ids: Sequence[str]) -> Catalog:

@@ -152,18 +152,12 @@ def _offer_of_all_classes(catalog: Catalog, protocol: Protocol, shot: int) -> st
     return f" Or give {keys}, which tests on held-out images of {len(usable)} classes, training classes included."
 
 
-def _groups_by_label(catalog: Catalog, rows: Rows, group_numbers: NDArray[np.int64]) -> dict[str, list[Group]]:
+def _groups_by_label(catalog: Catalog, rows: Rows, numbers: NDArray[np.int64]) -> dict[str, list[Group]]:
     """Return each label's groups among `rows`, in the order in which they first appear."""
-    labels = catalog.column("label", rows)
-    numbers = group_numbers[rows].tolist()
-    rows_by_group: dict[tuple[str, int], list[int]] = defaultdict(list)
-    for row, label, number in zip(rows.tolist(), labels, numbers, strict=True):
-        rows_by_group[label, number].append(row)
-
-    groups: dict[str, list[Group]] = defaultdict(list)
-    for (label, number), group_rows in rows_by_group.items():
-        groups[label].append(Group(number, group_rows))
-    return dict(groups)
+    members: dict[str, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for row, label, number in zip(rows.tolist(), catalog.column("label", rows), numbers[rows].tolist(), strict=True):
+        members[label][number].append(row)
+    return {label: [Group(*group) for group in by_number.items()] for label, by_number in members.items()}
 
 
 def _totals_sampler(classes: list[ClassGroups], way: int, protocol: Protocol) -> TotalsSampler:
@@ -218,7 +212,9 @@ def _with_drawable_query(sampler: EpisodeSampler) -> EpisodeSampler:
 
     Each class's limit was found alone, which is too hopeful when groups span classes.
     """
-    if not _groups_span_classes(sampler.classes):
+    numbers = [group.number for each in sampler.classes for group in each.groups]
+    groups_span_classes = len(set(numbers)) < len(numbers)
+    if not groups_span_classes:
         return sampler
     for query in range(sampler.query, 1, -1):
         # A fixed seed keeps the choice the same for every run on this data.
@@ -229,13 +225,6 @@ def _with_drawable_query(sampler: EpisodeSampler) -> EpisodeSampler:
             continue
         return replace(sampler, query=query)
     return replace(sampler, query=1)
-
-
-def _groups_span_classes(classes: list[ClassGroups]) -> bool:
-    numbers: list[int] = []
-    for each in classes:
-        numbers.extend(group.number for group in each.groups)
-    return len(set(numbers)) < len(numbers)
 
 
 def _require_within_limits(sampler: EpisodeSampler, episodes: int) -> None:

@@ -54,16 +54,6 @@ class Episodes(NamedTuple):
         return Episodes(*(field[which] for field in self))
 
 
-class _Episode(NamedTuple):
-    """One episode. Its fields mean what those of `Episodes` do."""
-
-    classes: list[int]
-    support: list[int]
-    support_labels: list[int]
-    query: list[int]
-    query_labels: list[int]
-
-
 class CrowdedGroups(UserError):
     """Groups that span classes leave no way to keep supports and queries apart."""
 
@@ -116,15 +106,8 @@ class EpisodeSampler:
 
     def draw(self, indices: Sequence[int]) -> Episodes:
         """Draw the episodes that have these indices. An episode is the same whichever others are drawn with it."""
-        episodes = [self._draw_episode(index) for index in indices]
-        return Episodes(
-            indices=np.array(indices, dtype=np.int64),
-            classes=np.array([each.classes for each in episodes], dtype=np.int64),
-            support=np.array([each.support for each in episodes], dtype=np.int64),
-            support_labels=np.array([each.support_labels for each in episodes], dtype=np.int64),
-            query=np.array([each.query for each in episodes], dtype=np.int64),
-            query_labels=np.array([each.query_labels for each in episodes], dtype=np.int64),
-        )
+        fields = zip(*map(self._draw_episode, indices), strict=True)
+        return Episodes(*(np.array(values, dtype=np.int64) for values in (indices, *fields)))
 
     def is_capped(self, index: int) -> bool:
         """Whether a class of this episode has too few images for the share that `query_dirichlet` draws for it."""
@@ -137,21 +120,16 @@ class EpisodeSampler:
         class_numbers = sample(range(len(self.classes)), self.way, rng)
         return class_numbers, [self.classes[number] for number in class_numbers], rng
 
-    def _draw_episode(self, index: int) -> _Episode:
+    def _draw_episode(self, index: int) -> tuple[list[int], ...]:
+        """Return one episode's part of each field of `Episodes`, from `classes` on."""
         class_numbers, classes, rng = self._start_episode(index)
         if self.query_dirichlet is None:
             rows_by_label = self._draw_balanced_rows(classes, rng)
         else:
             rows_by_label = self._draw_unbalanced_rows(classes, rng)
 
-        episode = _Episode(class_numbers, support=[], support_labels=[], query=[], query_labels=[])
-        for label in range(self.way):
-            support, query = rows_by_label[label]
-            episode.support.extend(support)
-            episode.support_labels.extend([label] * len(support))
-            episode.query.extend(query)
-            episode.query_labels.extend([label] * len(query))
-        return episode
+        supports, queries = zip(*(rows_by_label[label] for label in range(self.way)), strict=True)
+        return class_numbers, *_rows_and_labels(supports), *_rows_and_labels(queries)
 
     def _draw_balanced_rows(self, classes: list[ClassGroups], rng: Random) -> RowsByLabel:
         rows_by_label = self._try_to_draw_rows(classes, self.counts(classes), rng, MAX_ATTEMPTS)
@@ -206,3 +184,12 @@ class EpisodeSampler:
             if len(rows_by_label) == self.way:
                 return rows_by_label
         return None
+
+
+def _rows_and_labels(rows_of_each_label: Sequence[list[int]]) -> tuple[list[int], list[int]]:
+    rows: list[int] = []
+    labels: list[int] = []
+    for label, own_rows in enumerate(rows_of_each_label):
+        rows += own_rows
+        labels += [label] * len(own_rows)
+    return rows, labels

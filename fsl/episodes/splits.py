@@ -98,9 +98,10 @@ def _split_by_class(catalog: Catalog, protocol: Protocol) -> Partition:
 def _choose_classes(catalog: Catalog, protocol: Protocol) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
     """Return the training, validation and test classes: those that the protocol names, or else the data set's own."""
     names = catalog.class_names
-    _require_known_classes("data.train_classes", protocol.train_classes, names)
-    _require_known_classes("data.val_classes", protocol.val_classes, names)
-    _require_known_classes("data.test_classes", protocol.test_classes, names)
+    for key in ("train_classes", "val_classes", "test_classes"):
+        if unknown := sorted(set(getattr(protocol, key) or ()) - set(names)):
+            hint = suggestion(unknown[0], names)
+            raise UserError(f"data.{key}: there is no class {unknown[0]}.{hint} The classes are: {in_a_line(names)}.")
 
     test = protocol.test_classes or catalog.test_classes
     if not test:
@@ -120,13 +121,6 @@ def _choose_classes(catalog: Catalog, protocol: Protocol) -> tuple[Sequence[str]
     return train, val, test
 
 
-def _require_known_classes(key: str, given: Sequence[str] | None, known: Sequence[str]) -> None:
-    unknown = sorted(set(given or ()) - set(known))
-    if unknown:
-        hint = suggestion(unknown[0], known)
-        raise UserError(f"{key}: there is no class {unknown[0]}.{hint} The classes are: {in_a_line(known)}.")
-
-
 def _split_by_image(table: pd.DataFrame, protocol: Protocol) -> Partition:
     """Split for `classes=all`, where supports are training images and queries are held-out ones of the same classes."""
     warnings: list[Note] = []
@@ -134,14 +128,20 @@ def _split_by_image(table: pd.DataFrame, protocol: Protocol) -> Partition:
     val = (table["split"] == "val").to_numpy()
     test = (table["split"] == "test").to_numpy()
     if val.any() and not test.any():
-        warnings.append(Note("no_test_split", "The data has no test split, so its validation split is tested on."))
+        if protocol.split == "official":
+            warnings.append(Note("no_test_split", "The data has no test split, so its validation split is tested on."))
         test = val
         val = np.zeros(len(table), dtype=bool)
     if not test.any():
         test = _hold_out(table, everything, TEST_SHARE, protocol.split_seed, min_groups=1)
 
     if protocol.split == "random":
-        return _split_at_random(test, protocol)
+        # Test episodes draw on every image, and validation on all but those in `test`. None is left to train on.
+        if protocol.stage == "val":
+            message = "With split=random, stage=test draws on these validation images too."
+            warnings.append(Note("validation_overlaps_test", message))
+        nothing = np.empty(0, np.int64)
+        return Partition(nothing, EligibleRows.of(~test, ~test), EligibleRows.of(everything, everything), warnings)
 
     support = _without_leaks(table, ~val & ~test, val | test, warnings)
     val = _without_leaks(table, val, test, warnings)
@@ -150,21 +150,6 @@ def _split_by_image(table: pd.DataFrame, protocol: Protocol) -> Partition:
     # Validation images that were held out here are never trained on, but they may be a test episode's supports.
     train = support & ~val
     return Partition(np.flatnonzero(train), EligibleRows.of(train, val), EligibleRows.of(support, test), warnings)
-
-
-def _split_at_random(test: Mask, protocol: Protocol) -> Partition:
-    """Split for `split=random`: test episodes draw on every image, and validation on all but those in `test`."""
-    warnings = []
-    if protocol.stage == "val":
-        message = "With split=random, stage=test draws on these validation images too."
-        warnings.append(Note("validation_overlaps_test", message))
-    everything = np.ones_like(test)
-    return Partition(
-        train=np.empty(0, np.int64),
-        val=EligibleRows.of(~test, ~test),
-        test=EligibleRows.of(everything, everything),
-        warnings=warnings,
-    )
 
 
 def _without_leaks(table: pd.DataFrame, rows: Mask, held_out: Mask, warnings: list[Note]) -> Mask:

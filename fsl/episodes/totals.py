@@ -20,14 +20,9 @@ class TotalsSampler(EpisodeSampler):
 
     def counts(self, classes: Sequence[ClassGroups]) -> list[tuple[int, int]]:
         """Share the supports among the classes, and then the queries among what the supports leave."""
-        support_limits = [self._max_supports(each) for each in classes]
-        shots = _share_evenly(self.shot, support_limits)
-        if shots is None:
-            raise self._too_many_error(classes)
+        shots = self._share_evenly(self.shot, [self._max_supports(each) for each in classes], classes)
         query_limits = [self._max_queries(each, shot) for each, shot in zip(classes, shots, strict=True)]
-        queries = _share_evenly(self.query, query_limits)
-        if queries is None:
-            raise self._too_many_error(classes)
+        queries = self._share_evenly(self.query, query_limits, classes)
         return list(zip(shots, queries, strict=True))
 
     def _max_supports(self, one_class: ClassGroups) -> int:
@@ -37,24 +32,18 @@ class TotalsSampler(EpisodeSampler):
         share = math.ceil(one_class.size * self.shot / (self.shot + self.query))
         return min(share, one_class.max_supports)
 
-    def _too_many_error(self, classes: Sequence[ClassGroups]) -> UserError:
-        descriptions = [each.describe() for each in classes]
-        return UserError(
-            f"support_size={self.shot} and query_size={self.query} are more than these classes can give. "
-            f"Lower them:{bullets(descriptions)}"
-        )
-
-
-def _share_evenly(total: int, limits: list[int]) -> list[int] | None:
-    """Return counts that sum to `total` and are as equal as their limits allow, or None if the limits are too low."""
-    counts = [0] * len(limits)
-    remaining = total
-    # The lowest limits go first, so that what they can't take is shared among the others.
-    order = sorted(range(len(limits)), key=lambda position: limits[position])
-    for done, position in enumerate(order):
-        equal_share = remaining // (len(limits) - done)
-        counts[position] = min(limits[position], equal_share)
-        remaining -= counts[position]
-    if remaining:
-        return None
-    return counts
+    def _share_evenly(self, total: int, limits: list[int], classes: Sequence[ClassGroups]) -> list[int]:
+        """Return counts that sum to `total`, and are as equal as the classes' limits allow."""
+        if sum(limits) < total:
+            raise UserError(
+                f"support_size={self.shot} and query_size={self.query} are more than these classes can give. "
+                f"Lower them:{bullets([each.describe() for each in classes])}"
+            )
+        counts = [0] * len(limits)
+        # The lowest limits go first, so that what they can't take is shared among the others.
+        order = sorted(range(len(limits)), key=lambda position: limits[position])
+        for done, position in enumerate(order):
+            equal_share = total // (len(limits) - done)
+            counts[position] = min(limits[position], equal_share)
+            total -= counts[position]
+        return counts

@@ -117,7 +117,9 @@ def _file_that_pillow_may_misread(image: Any) -> Path | None:
 
 def _read_picture(path: Path, least_side: int | None, scaling: str) -> Image.Image:
     with open_picture(path) as image:
-        require_single_picture(image.width, image.height, _frame_count(image))
+        # A phone's JPEG may carry a depth or gain map as a second frame.
+        frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+        require_single_picture(image.width, image.height, frames)
         if least_side:
             image.draft(None, (least_side, least_side))
         is_deep_colour = image.format == "PNG" and image.mode in ("RGB", "RGBA") and ";16" in raw_mode(image)
@@ -147,12 +149,6 @@ def _from_array(levels: NDArray[Any], scaling: str) -> Image.Image:
 def is_tiff(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(4) in TIFF_SIGNATURES
-
-
-def _frame_count(image: Image.Image) -> int:
-    if image.format == "MPO":  # A phone's JPEG may carry a depth or gain map as a second frame.
-        return 1
-    return getattr(image, "n_frames", 1)
 
 
 def open_picture(path: Path) -> Image.Image:

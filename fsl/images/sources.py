@@ -171,6 +171,11 @@ def read_each(
     return results, faults
 
 
+def described(faults: Mapping[str, str]) -> list[str]:
+    """Return a line for each of the faults that `read_each` found."""
+    return [f"{image_id}: {fault}" for image_id, fault in faults.items()]
+
+
 def for_each_image(work: Callable[[str], Result], ids: Sequence[str]) -> Iterator[Result | UnreadableImage]:
     """Call `work` on every image in parallel, and yield each result, or each `UnreadableImage`, in order.
 

@@ -62,7 +62,9 @@ def test_every_planted_fault_is_found(medfsl, rows):
     }
     assert status == 1
     assert findings().keys() == expected.keys()
-    assert all(detail in findings()[key] and key[1] in out for key, detail in expected.items())
+    for (level, kind), detail in expected.items():
+        assert detail in findings()[level, kind]
+        assert kind in out
     assert Path("report/duplicates.png").exists()
 
 

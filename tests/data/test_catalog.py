@@ -16,7 +16,7 @@ def test_an_entry_becomes_a_case_of_one_picture():
 
 
 def test_loading_changes_only_a_cases_pictures_and_its_group():
-    case = Case.of("a.png", "mole", "p1", "test", "lesion 1", "Ann", ("a.png", "7"), 3)
+    case = Case.of("a.png", "mole", "p1", "test", lesion="lesion 1", patient="Ann", cells=("a.png", "7"), position=3)
     assert case.in_group("p0") == case._replace(group="p0")
     assert case.with_digests({"a.png": "ff"}) == case._replace(pictures=(Picture("a.png", "ff"),))
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.sparse.csgraph import connected_components
 
 from fsl.data.case import Case
 from fsl.data.catalog import Catalog
@@ -29,10 +28,10 @@ def test_identical_images_are_one_group_and_a_test_copy_is_dropped():
 
 
 @given(st.lists(st.tuples(st.integers(0, 12), st.sampled_from("abcdefghijkl")), min_size=1, max_size=25))
-def test_joined_groups_are_scipys_connected_components(rows):
+def test_joined_groups_are_those_that_a_chain_of_copies_links(rows):
     are_linked = np.array([[one[0] == other[0] or one[1] == other[1] for other in rows] for one in rows])
-    components = connected_components(are_linked)[1].tolist()
-    assert loaded(rows).column("group") == [rows[components.index(component)][1] for component in components]
+    reaches = np.linalg.matrix_power(are_linked, len(rows))
+    assert loaded(rows).column("group") == [rows[first][1] for first in reaches.argmax(axis=1)]
 
 
 def test_a_case_with_no_group_is_its_own_and_names_no_patient():

@@ -23,11 +23,8 @@ def read_breast_cancer(root: str | Path) -> Catalog:
     top = find(root, PATIENTS_FOLDER) or root
     cases = []
     for image_id, parts in images_below(root, top):
-        if len(parts) != 3:
-            continue
-        patient, class_folder, _ = parts
-        if class_folder in CLASSES:
-            cases.append(Case.of(image_id, CLASSES[class_folder], group=patient))
+        if len(parts) == 3 and parts[1] in CLASSES:
+            cases.append(Case.of(image_id, label=CLASSES[parts[1]], group=parts[0]))
     if not cases:
         raise LAYOUT.error(f"{root} holds no patients' folders.")
     return Catalog.of(FileSource(root), cases)

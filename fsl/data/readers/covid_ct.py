@@ -41,7 +41,6 @@ def read_covid_ct(root: str | Path, groups: bool = True) -> Catalog:
     images = LAYOUT.require(lists.parent, "Images-processed", depth=1)
     finder = ImageFinder(root, images)
     listing = Listing(finder)
-    without_patient = 0
     for label in CLASSES:
         LAYOUT.require(images, f"CT_{label}", depth=1)
         patients = _read_patients(lists.parent, label, finder, listing) if groups else {}
@@ -53,17 +52,17 @@ def read_covid_ct(root: str | Path, groups: bool = True) -> Catalog:
                 image = f"CT_{label}/{line.strip()}"
                 matches = finder.matches(image)
                 patient = patients.get(matches[0], "") if matches else ""
-                if not patient:
-                    without_patient += 1
                 listing.add(f"{file.name} line {number}", image, label, patient, split)
 
+    catalog = listing.catalog()
+    without_patient = catalog.column("group").count("")
     if groups and without_patient:
         message = (
             f"No patient for {counted(without_patient, 'image')}, so only the official split keeps their patients "
             f"apart. The patients are read from {' and '.join(PATIENT_TABLES.values())}, beside Data-split."
         )
-        listing.warnings.append(Note("ungrouped_images", message))
-    return listing.catalog()
+        return catalog.with_notes(Note("ungrouped_images", message))
+    return catalog
 
 
 def _read_patients(top: Path, label: str, finder: ImageFinder, listing: Listing) -> dict[str, str]:

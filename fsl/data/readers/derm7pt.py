@@ -79,25 +79,18 @@ def read_derm7pt(root: str | Path, modality: str = "derm", border: int = 25) -> 
 
 def _official_splits(meta: Path, case_count: int) -> list[str]:
     """Return the split of each row of meta.csv. All are empty when the index files are absent."""
-    files = {}
-    for split, name in INDEX_FILES.items():
-        path = find(meta, name, depth=1)
-        if path is not None:
-            files[split] = path
+    files = {split: path for split, name in INDEX_FILES.items() if (path := find(meta, name, depth=1))}
     if not files:
         return [""] * case_count
 
     listed = []
-    split_by_index = {}
     for split, path in files.items():
-        for row in read_table(path, ["indexes"]):
-            index = row.cells["indexes"].removesuffix(".0")
-            listed.append(index)
-            split_by_index[index] = split
+        listed += [(row.cells["indexes"].removesuffix(".0"), split) for row in read_table(path, ["indexes"])]
     expected = [str(index) for index in range(case_count)]
-    if sorted(listed) != sorted(expected):
+    if sorted(index for index, _ in listed) != sorted(expected):
         raise UserError(
             f"{', '.join(INDEX_FILES.values())} in {meta} must between them list each of meta.csv's {case_count} rows "
             "once, counting from 0. Restore the original files, or remove all three to use a seeded split."
         )
+    split_by_index = dict(listed)
     return [split_by_index[index] for index in expected]

@@ -1,6 +1,6 @@
 """A user's own images: [split/]class/[patient/]image."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fsl.data.case import Case
@@ -46,13 +46,15 @@ def read_folder(root: str | Path, groups: bool = True) -> Catalog:
     contents = _scan(root, groups)
     if not contents.cases:
         raise LAYOUT.error(f"{root} has no images inside class folders. (If a table labels them, use data=table.)")
-    _refuse_splits_as_patients({case.group for case in contents.cases})
+    if splits := sorted({case.group for case in contents.cases if case.group.lower() in SPLIT_WORDS}):
+        raise UserError(f"The folders {in_a_line(splits)} would be read as patients. Put them above the class folders.")
 
-    catalog = Catalog.of(FileSource(root), contents.cases, warnings=_notes(root, contents))
     # A class that is empty in one split may have images in another.
     empty_in_a_split = {Path(folder).name.strip() for folder in contents.empty_class_folders}
-    empty_classes = [as_text(name) for name in empty_in_a_split - set(catalog.class_names)]
-    catalog = replace(catalog, unlisted=sorted(contents.images_with_no_class), empty_classes=sorted(empty_classes))
+    empty = sorted(map(as_text, empty_in_a_split - {case.label for case in contents.cases}))
+    unlisted = sorted(contents.images_with_no_class)
+    notes = _notes(root, contents)
+    catalog = Catalog.of(FileSource(root), contents.cases, warnings=notes, unlisted=unlisted, empty_classes=empty)
     return normalise_labels_and_groups(catalog, dicom_groups=groups)
 
 
@@ -90,39 +92,22 @@ def _find_masks(pictures: list[str], groups: bool) -> set[str]:
     masks = set()
     for folder, subfolders in contents_by_folder(pictures).items():
         names = mask_folders(subfolders)
+        images = sorted(name for name in subfolders if IMAGES_FOLDER.fullmatch(name))
         depth = folder.count("/")
-        if depth == 0:
-            _refuse_false_classes(set(subfolders), names)
-            continue
-        if depth == 1 and groups:
-            _refuse_false_patients(set(subfolders), names)
-        for name in names:
-            masks.update(subfolders[name])
+        if depth == 0 and images and names:
+            raise UserError(
+                f"The folders {in_a_line(images + names)} would be read as classes. If {images[0]} holds a folder for "
+                "each class, give it as data.root. If a table labels the images, give data=table."
+            )
+        if depth == 1 and groups and (images or names):
+            raise UserError(
+                f"The folders {in_a_line(images + names)} would be read as patients. Give data.groups=false, which "
+                "reads the images and leaves out any masks. If you know the patients, list them in a table and give "
+                "data=table."
+            )
+        if depth > 0:
+            masks.update(path for name in names for path in subfolders[name])
     return masks
-
-
-def _refuse_false_classes(classes: set[str], masks: list[str]) -> None:
-    images = sorted(name for name in classes if IMAGES_FOLDER.fullmatch(name))
-    if images and masks:
-        raise UserError(
-            f"The folders {in_a_line(images + masks)} would be read as classes. If {images[0]} holds a folder for "
-            "each class, give it as data.root. If a table labels the images, give data=table."
-        )
-
-
-def _refuse_splits_as_patients(patients: set[str]) -> None:
-    splits = sorted(name for name in patients if name.lower() in SPLIT_WORDS)
-    if splits:
-        raise UserError(f"The folders {in_a_line(splits)} would be read as patients. Put them above the class folders.")
-
-
-def _refuse_false_patients(patients: set[str], masks: list[str]) -> None:
-    images = sorted(name for name in patients if IMAGES_FOLDER.fullmatch(name))
-    if images or masks:
-        raise UserError(
-            f"The folders {in_a_line(images + masks)} would be read as patients. Give data.groups=false, which reads "
-            "the images and leaves out any masks. If you know the patients, list them in a table and give data=table."
-        )
 
 
 def _notes(root: Path, contents: _Contents) -> list[Note]:

@@ -6,6 +6,7 @@ from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout, find
 from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.listing import Listing
+from fsl.data.tables.one_hot import fault_in_marks, marked_classes
 from fsl.data.tables.reading import read_table
 from fsl.errors import counted
 from fsl.notes import Note
@@ -44,23 +45,21 @@ def read_isic2018(root: str | Path) -> Catalog:
     label_table = find(top, GROUND_TRUTH, depth=3) or LAYOUT.require(top, GROUND_TRUTH, METADATA)
     lesions = _read_lesions(top, listing)
 
-    without_lesion = 0
     for place, image, label in _read_labels(label_table):
         if label not in CLASSES:
             listing.problems.append(f"{place}: {image} needs exactly one of the classes {', '.join(CLASSES)}")
             continue
         lesion = lesions.get(_stem(image), "")
-        if not lesion:
-            without_lesion += 1
         listing.add(place, image, label, group=lesion, lesion=lesion)
 
-    if without_lesion:
+    catalog = listing.catalog(TRAIN_CLASSES, TEST_CLASSES)
+    if without_lesion := catalog.column("lesion").count(""):
         message = (
             f"No lesion id for {counted(without_lesion, 'image')}, so one lesion may be on both sides of an episode "
             "and the score too high. Put the whole table of lesion ids beside the images' folder."
         )
-        listing.warnings.append(Note("no_lesion_ids", message, [f"{GROUPINGS} or {METADATA} in {top}"]))
-    return listing.catalog(TRAIN_CLASSES, TEST_CLASSES)
+        return catalog.with_notes(Note("no_lesion_ids", message, [f"{GROUPINGS} or {METADATA} in {top}"]))
+    return catalog
 
 
 def _is_metadata(table: Path) -> bool:
@@ -77,25 +76,8 @@ def _read_labels(table: Path) -> list[tuple[str, str, str]]:
         rows = read_table(table, ["image_id", "dx"])
         return [(place, cells["image_id"], cells["dx"].upper()) for place, cells in rows]
     rows = read_table(table, ["image", *CLASSES])
-    return [(place, cells["image"], _one_hot_label(cells)) for place, cells in rows]
-
-
-def _one_hot_label(cells: dict[str, str]) -> str:
-    """Return the class that a row marks, or "" unless the row is one 1 among 0s."""
-    marked = [name for name in CLASSES if _number(cells[name]) != 0]
-    if len(marked) == 1 and _number(cells[marked[0]]) == 1:
-        return marked[0]
-    return ""
-
-
-def _number(cell: str) -> float | None:
-    """Read a number with a decimal point or comma. An empty cell is 0, and any other text is None."""
-    if not cell:
-        return 0
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return None
+    labels = ["" if fault_in_marks(row, CLASSES) else "".join(marked_classes(row, CLASSES)) for row in rows]
+    return [(row.place, row.cells["image"], label) for row, label in zip(rows, labels, strict=True)]
 
 
 def _read_lesions(top: Path, listing: Listing) -> dict[str, str]:

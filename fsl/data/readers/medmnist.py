@@ -1,6 +1,5 @@
 """The eleven single-label 2D MedMNIST sets. The archives are read directly, so that any edition of them loads."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -52,8 +51,7 @@ def read_medmnist(name: str, root: str | Path | None = None, size: int = 28) -> 
         message = "The archive is not the official file, so scores are not the MedMNIST benchmark's."
         warnings.append(Note("unofficial_archive", message, [file]))
     source = ArraySource({split: archive.map(f"{split}_images", md5) for split in SPLITS})
-    catalog = Catalog.of(source, cases, warnings=warnings)
-    return replace(catalog, facts={"official": is_official, "md5": md5})
+    return Catalog.of(source, cases, warnings=warnings, facts={"official": is_official, "md5": md5})
 
 
 def _supplied_archive(name: str, file: str, root: str | Path | None) -> Path | None:

@@ -45,10 +45,7 @@ def _default_root() -> Path:
     local = Path("data", "omniglot")
     if find(local, TRAIN_PART):
         return local
-    return _download()
 
-
-def _download() -> Path:
     from torchvision.datasets import Omniglot
 
     root = cache_folder() / "downloads" / "omniglot"

@@ -69,15 +69,11 @@ def read_sd198(root: str | Path) -> Catalog:
 def _numbered_lines(path: Path) -> dict[str, str]:
     """Read lines such as `3 Acne_Vulgaris`, and return the values by their numbers."""
     values: dict[str, str] = {}
-    for line_number, line in enumerate(read_text(path).splitlines(), start=1):
+    for row, line in enumerate(read_text(path).splitlines(), start=1):
         fields = line.strip().split(maxsplit=1)
         if not fields:
             continue
-        message = f"{path} line {line_number} should be a new number, a space and a value. Restore the original."
-        if len(fields) != 2 or not fields[0].isdecimal():
-            raise UserError(message)
-        number, value = fields
-        if number in values and values[number] != value:
-            raise UserError(message)
-        values[number] = value
+        number, value = fields[0], fields[-1]
+        if len(fields) != 2 or not number.isdecimal() or values.setdefault(number, value) != value:
+            raise UserError(f"{path} line {row} should be a new number, a space and a value. Restore the original.")
     return values

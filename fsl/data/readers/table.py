@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fsl.data.catalog import NO_LABEL, READERS, Catalog
@@ -11,7 +12,7 @@ from fsl.data.own_data import SPLIT_WORDS, normalise_labels_and_groups
 from fsl.data.patients import groups_with_lesions
 from fsl.data.tables import label_studio, workbooks
 from fsl.data.tables import one_hot as marks
-from fsl.data.tables.columns import DEFAULT_LABEL_COLUMN, Columns, open_with_columns, open_without_labels
+from fsl.data.tables.columns import DEFAULT_LABEL_COLUMN, Columns, open_with_columns
 from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.listing import ROUNDED, Listing
 from fsl.data.tables.reading import Row, Table
@@ -30,7 +31,7 @@ def read_own_table(
     file: str | Path | None = None,
     sheet: str | None = None,
     image_column: str = "image",
-    label_column: str | Sequence[str] = DEFAULT_LABEL_COLUMN,
+    label_column: str | Sequence[str] | None = DEFAULT_LABEL_COLUMN,
     group_column: str = "auto",
     split_column: str = "auto",
 ) -> Catalog:
@@ -42,6 +43,7 @@ def read_own_table(
         sheet: The sheet of an Excel file. By default it is the one that has the columns.
         image_column: The column of file names.
         label_column: The column of class names, or a list of columns, one for each class, that hold 1 or X.
+            With None, the images are listed as still to be classified.
         group_column: The column of patients, `auto` to look for one by its usual names, or `none`.
         split_column: The column of splits, `auto` to look for one by its usual name, or `none`.
     """
@@ -49,60 +51,29 @@ def read_own_table(
     table, columns = open_with_columns(path, sheet, image_column, label_column, group_column, split_column)
     rows = table.rows(columns.names)
     listing = Listing(ImageFinder(root, root), table)
-    listing.warnings += columns.notes
-    listing.warnings += _notes_on_form(table, rows, columns)
+    listing.warnings += [*columns.notes, *_notes_on_form(table, rows, columns)]
 
     unlabelled = [row for row in rows if _is_unlabelled(row, columns)]
     if len(unlabelled) == len(rows):
         raise UserError(f"No row of {table.file} has a label in {in_a_line(columns.labels)}. Check data.label_column.")
-    for row, group in zip(rows, _groups(rows, columns), strict=True):
-        if _is_unlabelled(row, columns):
-            continue
-        fault = find_fault(row, columns)
-        # A row with no image is reported as just that, so that data.missing=skip can leave it out.
-        if fault and listing.mention(row.cells[columns.image]):
-            listing.problems.append(f"{row.place}: {fault}")
-        else:
-            _add_row(listing, row, columns, _label(row, columns), group)
+    groups = [_cell(row, columns.group) for row in rows]
+    if columns.group and columns.lesion:
+        groups = groups_with_lesions(groups, [row.cells[columns.lesion] for row in rows])
+    for row, group in zip(rows, groups, strict=True):
+        if not _is_unlabelled(row, columns):
+            _add_row(listing, row, columns, group)
     leave_out(unlabelled, table, columns, listing)
-    return _finish_catalog(listing, columns, dicom_groups=group_column == "auto")
 
-
-def list_table(
-    root: str | Path | None = None,
-    file: str | Path | None = None,
-    sheet: str | None = None,
-    image_column: str = "image",
-    group_column: str = "auto",
-    split_column: str = "auto",
-) -> Catalog:
-    """List the images that a table names, whether or not it labels them. The arguments are the keys of `data=table`."""
-    root, path = _locate_table(root, file)
-    table, columns = open_without_labels(path, sheet, image_column, group_column, split_column)
-    rows = table.rows(columns.names)
-    listing = Listing(ImageFinder(root, root), table)
-    listing.warnings += columns.notes
-    if columns.group:
-        listing.warnings += notes_on_gaps(rows, columns.group)
-    for row, group in zip(rows, _groups(rows, columns), strict=True):
-        if fault := find_fault(row, columns):
-            listing.problems.append(f"{row.place}: {fault}")
-        else:
-            _add_row(listing, row, columns, NO_LABEL, group)
-
-    catalog = _finish_catalog(listing, columns, dicom_groups=group_column == "auto")
+    catalog = normalise_labels_and_groups(listing.catalog(), dicom_groups=group_column == "auto")
     repeats = len(rows) - len(catalog) - len(catalog.missing) - len(catalog.problems)
-    if repeats <= 0:
-        return catalog
-    message = f"Left out {counted(repeats, 'row')} whose image an earlier row names too."
-    return catalog.with_notes(Note("repeated_rows", message))
+    if label_column is None and repeats > 0:
+        message = f"Left out {counted(repeats, 'row')} whose image an earlier row names too."
+        catalog = catalog.with_notes(Note("repeated_rows", message))
+    groups_are_lesions = columns.group == columns.lesion and any(case.patient for case in catalog.cases)
+    return replace(catalog, groups_are_lesions=groups_are_lesions)
 
 
-def _finish_catalog(listing: Listing, columns: Columns, dicom_groups: bool) -> Catalog:
-    """Make the catalog of a table's rows."""
-    catalog = normalise_labels_and_groups(listing.catalog(), dicom_groups)
-    names_patients = any(case.patient for case in catalog.cases)
-    return replace(catalog, groups_are_lesions=columns.groups_by_lesion and names_patients)
+list_table = partial(read_own_table, label_column=None)
 
 
 def _notes_on_form(table: Table, rows: list[Row], columns: Columns) -> list[Note]:
@@ -111,10 +82,9 @@ def _notes_on_form(table: Table, rows: list[Row], columns: Columns) -> list[Note
     if any(label_studio.is_address(row.cells[columns.image]) for row in rows):
         message = "Reading a Label Studio export. Its images are looked for by name in data.root."
         notes.append(Note("label_studio", message))
-    past_the_header = [f"row {row.number}" for row in table.rows_past_the_header()]
-    if past_the_header:
+    if table.overlong_rows:
         message = "Ignoring cells to the right of the last column. Check that these rows have not been shifted."
-        notes.append(Note("cells_past_the_header", message, past_the_header))
+        notes.append(Note("cells_past_the_header", message, table.overlong_rows))
     if columns.group:
         labelled = [row for row in rows if row.cells[columns.group] or not _is_unlabelled(row, columns)]
         notes += notes_on_gaps(labelled, columns.group)
@@ -125,21 +95,22 @@ def _cell(row: Row, column: str | None) -> str:
     return row.cells[column] if column else ""
 
 
-def _groups(rows: list[Row], columns: Columns) -> list[str]:
-    groups = [_cell(row, columns.group) for row in rows]
-    if columns.group is None or columns.lesion is None:
-        return groups
-    return groups_with_lesions(groups, [row.cells[columns.lesion] for row in rows])
-
-
-def _add_row(listing: Listing, row: Row, columns: Columns, label: str, group: str) -> None:
+def _add_row(listing: Listing, row: Row, columns: Columns, group: str) -> None:
+    image = row.cells[columns.image]
+    fault = find_fault(row, columns)
+    # A row with no image is reported as just that, so that data.missing=skip can leave it out.
+    if fault and listing.mention(image):
+        listing.problems.append(f"{row.place}: {fault}")
+        return
     split = SPLIT_WORDS.get(_cell(row, columns.split).lower(), "")
     lesion = _cell(row, columns.lesion)
-    listing.add(row.place, row.cells[columns.image], label, group, split, lesion, _cell(row, columns.patient))
+    listing.add(row.place, image, _label(row, columns), group, split, lesion, _cell(row, columns.patient))
 
 
 def _label(row: Row, columns: Columns) -> str:
     """Return a row's label, or "" unless it has exactly one."""
+    if not columns.labels:
+        return NO_LABEL
     if not columns.has_marks:
         return row.cells[columns.labels[0]]
     marked = marks.marked_classes(row, columns.labels)
@@ -157,9 +128,7 @@ def find_fault(row: Row, columns: Columns) -> str | None:
     if columns.split and row.cells[columns.split].lower() not in SPLIT_WORDS:
         return f"the split is '{row.cells[columns.split]}', not train, val or test"
     for column in (*columns.labels, columns.group):
-        if column is None:
-            continue
-        value = row.cells[column]
+        value = _cell(row, column)
         if value in SPREADSHEET_ERRORS:
             return f"a cell holds the spreadsheet error {value}"
         if is_rounded_number(value):

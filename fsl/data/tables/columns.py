@@ -26,7 +26,7 @@ class Columns:
     """The columns in use, as the header spells them. A role that no column fills is None.
 
     Attributes:
-        labels: The one column of labels, or else one column of marks for each class.
+        labels: The one column of labels, or one column of marks for each class, or none if no labels are read.
         lesion: The column of lesion ids, whether or not it groups the images.
         patient: The column that says whose lesion it is, since some tables number each patient's lesions from 1.
         notes: What was chosen on the user's behalf.
@@ -45,42 +45,25 @@ class Columns:
         return len(self.labels) > 1
 
     @property
-    def groups_by_lesion(self) -> bool:
-        return self.lesion is not None and self.group == self.lesion
-
-    @property
     def names(self) -> list[str]:
         roles = (self.image, *self.labels, self.group, self.split, self.lesion, self.patient)
         return [name for name in roles if name is not None]
 
 
 def open_with_columns(
-    path: Path, sheet: str | None, image: str, label: str | Sequence[str], group: str, split: str
+    path: Path, sheet: str | None, image: str, label: str | Sequence[str] | None, group: str, split: str
 ) -> tuple[Table, Columns]:
     """Read a table and find its columns. The arguments are the keys of `data=table`."""
-    table, labels = _open_with_labels(path, sheet, image, label, _named(group, split))
-    columns = _find_columns(path, table, image, labels, group, split)
-    if columns.has_marks:
-        columns.notes.insert(0, Note("class_columns", f"Reading one column for each class, from {', '.join(labels)}."))
-    elif label == DEFAULT_LABEL_COLUMN and not table.has(label):
-        columns.notes.insert(0, Note("column_chosen", f"Using the column {labels[0]} as the label."))
-    return table, columns
-
-
-def open_without_labels(path: Path, sheet: str | None, image: str, group: str, split: str) -> tuple[Table, Columns]:
-    """Do the same for a table of images that are still to be classified."""
-    table = open_table(path, [image, *_named(group, split)], sheet, HINT)
-    return table, _find_columns(path, table, image, [], group, split)
-
-
-def _named(*keys: str) -> list[str]:
-    return [column for column in keys if column not in ("auto", *NO_COLUMN)]
-
-
-def _find_columns(path: Path, table: Table, image: str, labels: list[str], group: str, split: str) -> Columns:
+    others = [column for column in (group, split) if column not in ("auto", *NO_COLUMN)]
+    table, labels = _open_with_labels(path, sheet, image, label, others)
     if not table.body:
         raise UserError(f"{path} has no rows below its header. Add one for each image.")
     columns = Columns(table.spelling(image), labels)
+    if columns.has_marks:
+        columns.notes.append(Note("class_columns", f"Reading one column for each class, from {', '.join(labels)}."))
+    elif label == DEFAULT_LABEL_COLUMN and not table.has(label):
+        columns.notes.append(Note("column_chosen", f"Using the column {labels[0]} as the label."))
+
     unused = [name for name in table.names if name not in columns.names]
     columns.group = _column_for("group", group, table, unused, columns.notes)
     columns.split = _column_for("split", split, table, unused, columns.notes)
@@ -94,15 +77,15 @@ def _find_columns(path: Path, table: Table, image: str, labels: list[str], group
     if lesions:
         columns.lesion = lesions[0]
         columns.patient = patients[0] if patients else None
-    return columns
+    return table, columns
 
 
 def _open_with_labels(
-    path: Path, sheet: str | None, image: str, label: str | Sequence[str], others: list[str]
+    path: Path, sheet: str | None, image: str, label: str | Sequence[str] | None, others: list[str]
 ) -> tuple[Table, list[str]]:
     """Return the table and the columns that hold its labels. `others` are the further columns that it must have."""
-    names = [label] if isinstance(label, str) else [str(name) for name in label]
-    if not names:
+    names = [label] if isinstance(label, str) else [str(name) for name in label or ()]
+    if not names and label is not None:
         raise UserError("data.label_column lists no column. Name one, or one for each class, as in [benign,malignant].")
     try:
         table = open_table(path, [image, *names, *others], sheet, HINT)

@@ -39,7 +39,7 @@ class Listing:
         self.warnings: list[Note] = []
         self._finder = finder
         self._header = tuple(table.names) if table else ()
-        self._cells = table.cells() if table else {}
+        self._cells = table.body if table else {}
         self._missing: list[str] = []
         self._labels: set[str] = set()
         self._mentioned_ids: set[str] = set()
@@ -62,8 +62,8 @@ class Listing:
         elif not label:
             self.problems.append(f"{place}: {image} has no label")
         else:
-            cells = self._cells.get(place, ())
-            case = Case.of(matches[0], label, group, split, lesion, patient, cells, position=len(self._cases))
+            row = {"cells": self._cells.get(place, ()), "position": len(self._cases)}
+            case = Case.of(matches[0], label, group, split, lesion=lesion, patient=patient, **row)
             self._add_case(place, image, case)
             if left_off:
                 self._foreign_paths.append(_ForeignPath(place, image, case.id, left_off))
@@ -76,14 +76,18 @@ class Listing:
 
     def catalog(self, train_classes: Iterable[str] = (), test_classes: Iterable[str] = (), border: int = 0) -> Catalog:
         """Make the catalog of all that has been listed. `border` pixels are cut from every side of each image."""
-        unlisted, without_pixels = self._files_with_no_row()
-        warnings = [*self.warnings, *notes_on_other_files(self._finder.root, without_pixels)]
+        root = self._finder.root
+        with_no_row = set(self._finder.images) - self._mentioned_ids
+        # A DICOM file that holds no picture needs no row.
+        reports = {name for name in with_no_row if name.lower().endswith(dicom.SUFFIXES) and not is_image(root / name)}
+        unlisted = sorted(with_no_row - reports)
+        warnings = [*self.warnings, *notes_on_other_files(root, reports)]
         if self._differing_repeats:
             message = "Some rows name one image, but differ elsewhere. The first is used."
             warnings.append(Note("repeats_differ", message, self._differing_repeats))
         problems = [*self.problems, *self._doubtful_paths()]
 
-        source = FileSource(self._finder.root, border)
+        source = FileSource(root, border)
         catalog = Catalog.of(source, self._cases.values(), train_classes, test_classes, problems, warnings)
         with_images = {folded(name) for name in catalog.class_names}
         empty = sorted(label for label in self._labels if label and folded(label) not in with_images)
@@ -101,17 +105,6 @@ class Listing:
             self._differing_repeats.append(f"{place} and {first_place}")
         if case.lesion:
             self._cases[case.id] = first._replace(lesion=case.lesion, patient=case.patient)
-
-    def _files_with_no_row(self) -> tuple[list[str], list[str]]:
-        """Return the images that no row names, and apart from them the DICOM files that hold no picture."""
-        images = []
-        without_pixels = []
-        for image_id in sorted(set(self._finder.images) - self._mentioned_ids):
-            if image_id.lower().endswith(dicom.SUFFIXES) and not is_image(self._finder.root / image_id):
-                without_pixels.append(image_id)
-            else:
-                images.append(image_id)
-        return images, without_pixels
 
     def _doubtful_paths(self) -> list[str]:
         """Report the paths that were found by their file name alone, though other rows' images lie in folders.

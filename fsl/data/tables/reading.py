@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,28 +46,25 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
-class _RawRow(NamedTuple):
-    """Any row that is not empty, with the number that a spreadsheet shows for it."""
-
-    number: int
-    cells: list[str]
+# Any row that is not empty: the number that a spreadsheet shows for it, and its cells.
+_RawRow = tuple[int, list[str]]
 
 
 @dataclass(frozen=True)
 class Table:
-    """A table's header and the rows below it. A column is found whatever its case, spacing or underscores.
+    """The columns that have a name. One is found whatever its case, spacing or underscores.
 
-    `file` names the file and its sheet, for messages.
+    Attributes:
+        file: The file and its sheet, for messages.
+        names: The names of the columns.
+        body: Each row's cells in those columns, by the row's place.
+        overlong_rows: The rows that have something to the right of the last of them.
     """
 
     file: str
-    header: list[str]
-    body: list[_RawRow]
-
-    @property
-    def names(self) -> list[str]:
-        """The names of the columns that have one."""
-        return [cell for cell in self.header if fold_name(cell)]
+    names: list[str]
+    body: dict[str, tuple[str, ...]]
+    overlong_rows: list[str]
 
     def has(self, column: str) -> bool:
         return bool(alike_names(self.names, column))
@@ -82,33 +79,13 @@ class Table:
 
     def rows(self, columns: Sequence[str]) -> list[Row]:
         """Return every row's cells in the given columns, which the header must have."""
-        positions = {column: self._position(column) for column in columns}
+        if twice := [column for column in columns if self.repeats(column)]:
+            raise UserError(f"{self.file} has more than one column named {twice[0]}. Rename or remove the wrong one.")
+        positions = {column: self.names.index(self.spelling(column)) for column in columns}
         return [
             Row(place, {column: cells[position] for column, position in positions.items()})
-            for place, cells in self._padded_rows()
+            for place, cells in self.body.items()
         ]
-
-    def cells(self) -> dict[str, tuple[str, ...]]:
-        """Return each row's cells in the columns that have a name, by the row's place."""
-        positions = self._named_positions()
-        return {place: tuple(cells[position] for position in positions) for place, cells in self._padded_rows()}
-
-    def rows_past_the_header(self) -> list[_RawRow]:
-        """Return the rows that have something to the right of the last named column."""
-        width = self._named_positions()[-1] + 1
-        return [row for row in self.body if any(row.cells[width:])]
-
-    def _padded_rows(self) -> Iterator[tuple[str, list[str]]]:
-        for number, cells in self.body:
-            yield f"{self.file} row {number}", cells + [""] * (len(self.header) - len(cells))
-
-    def _named_positions(self) -> list[int]:
-        return [position for position, cell in enumerate(self.header) if fold_name(cell)]
-
-    def _position(self, column: str) -> int:
-        if self.repeats(column):
-            raise UserError(f"{self.file} has more than one column named {column}. Rename or remove the wrong one.")
-        return self.header.index(self.spelling(column))
 
 
 def as_read(cell: str) -> str:
@@ -183,30 +160,11 @@ def _read_csv(path: Path, columns: Sequence[str], hint: str) -> Table:
         headers = {mark: _split_at_header(_csv_rows(path, text, mark), columns).header for mark in SEPARATORS}
         separator = max(SEPARATORS, key=lambda mark: _fitness(headers[mark], columns))
         rows = _csv_rows(path, text, separator, strict=True)
-        table = _table(path.name, _split_at_header(rows, columns), columns, hint)
+        return _table(path.name, _split_at_header(rows, columns), columns, hint, is_csv=True)
     except UserError:
         if CONTROL_CHARACTER.search(text[:200]):  # Quoting the columns of a binary file would help nobody.
             raise UserError(f"{path} is not text that medfsl can read. Save it as UTF-8.") from None
         raise
-    _refuse_shifted_rows(table)
-    return table
-
-
-def _refuse_shifted_rows(table: Table) -> None:
-    """In a CSV file, a row with more cells than the header is a sign of a separator inside a value.
-
-    That holds even if its last cell is empty, unless the program that wrote the file ends every row with a separator.
-    """
-    shortest = min((len(row.cells) for row in table.body), default=0)
-    width = max(len(table.header), shortest)
-    numbers = {row.number for row in table.body if len(row.cells) > width}
-    numbers |= {row.number for row in table.rows_past_the_header() if len(row.cells) > len(table.header)}
-    if numbers:
-        rows = [f"row {number}" for number in sorted(numbers)]
-        raise UserError(
-            f"{table.file} has rows with more cells than its header, so their columns are ambiguous. "
-            f"Put quotation marks around values that hold the separator, or remove a spare one:{bullets(rows)}"
-        )
 
 
 def _csv_rows(path: Path, text: str, separator: str, strict: bool = False) -> Iterator[_RawRow]:
@@ -224,7 +182,7 @@ def _filled_rows(rows: Iterable[Iterable[str]], first_number: int = 1) -> Iterat
     for number, cells in enumerate(rows, start=first_number):
         stripped = [as_read(cell) for cell in cells]
         if any(stripped):
-            yield _RawRow(number, stripped)
+            yield number, stripped
 
 
 class _Split(NamedTuple):
@@ -237,9 +195,10 @@ class _Split(NamedTuple):
 def _split_at_header(rows: Iterator[_RawRow], columns: Sequence[str]) -> _Split:
     """Take the fittest of the first rows as the header. That of an empty table has no cells."""
     first_rows = list(islice(rows, HEADER_WITHIN_ROWS))
-    number, header = max(first_rows, key=lambda row: _fitness(row.cells, columns), default=(0, []))
+    number, header = max(first_rows, key=lambda row: _fitness(row[1], columns), default=(0, []))
     # Tables that were joined end to end repeat their header.
-    return _Split(header, (row for row in chain(first_rows, rows) if row.number > number and row.cells != header))
+    below = ((later, cells) for later, cells in chain(first_rows, rows) if later > number and cells != header)
+    return _Split(header, below)
 
 
 def _absent(header: list[str], columns: Sequence[str]) -> list[str]:
@@ -257,10 +216,33 @@ def _fitness(header: list[str], columns: Sequence[str]) -> tuple[int, int]:
     return -len(absent), width
 
 
-def _table(file: str, split: _Split, columns: Sequence[str], hint: str) -> Table:
-    if absent := _absent(split.header, columns):
-        names = [cell for cell in split.header if fold_name(cell)]
+def _table(file: str, split: _Split, columns: Sequence[str], hint: str, is_csv: bool = False) -> Table:
+    is_named = [bool(fold_name(cell)) for cell in split.header]
+    names = list(compress(split.header, is_named))
+    if absent := _absent(names, columns):
         noun = "column" if len(absent) == 1 else "columns"
         found = f"Its columns are: {', '.join(names)}.{hint}" if names else "It is empty."
         raise MissingColumns(f"{file} needs a header row with the {noun} {', '.join(absent)}. {found}", absent)
-    return Table(file, split.header, list(split.below))
+
+    rows = dict(split.below)
+    end = max(position for position, named in enumerate(is_named) if named) + 1
+    overlong = {number for number, cells in rows.items() if any(cells[end:])}
+    if is_csv:
+        _refuse_shifted_rows(file, len(split.header), rows, overlong)
+    padding = [""] * end
+    body = {f"{file} row {number}": tuple(compress(cells + padding, is_named)) for number, cells in rows.items()}
+    return Table(file, names, body, [f"row {number}" for number in sorted(overlong)])
+
+
+def _refuse_shifted_rows(file: str, width: int, rows: dict[int, list[str]], overlong: set[int]) -> None:
+    """In a CSV file, a row with more cells than the header's `width` is a sign of a separator inside a value.
+
+    That holds even if its last cell is empty, unless the program that wrote the file ends every row with a separator.
+    """
+    shortest = min(map(len, rows.values()), default=0)
+    too_wide = [number for number, cells in rows.items() if len(cells) > width]
+    if shifted := [f"row {number}" for number in too_wide if number in overlong or len(rows[number]) > shortest]:
+        raise UserError(
+            f"{file} has rows with more cells than its header, so their columns are ambiguous. "
+            f"Put quotation marks around values that hold the separator, or remove a spare one:{bullets(shifted)}"
+        )
