@@ -129,7 +129,6 @@ class Assessment:
     """Every figure of a study, each with a 95% interval over patients. Point figures count images.
 
     Attributes:
-        patients: The number of patients.
         confusion: Counts of images [C, C], by true class in rows and by predicted class in columns.
         accuracy: The share of the images whose likeliest label was right.
         classes: For each class, how well it was told from the others.
@@ -143,7 +142,6 @@ class Assessment:
         subgroups: For some columns of the user's table, the figures of each value or range of values.
     """
 
-    patients: int
     confusion: Numbers
     accuracy: Estimate
     classes: list[Detection]
@@ -159,6 +157,10 @@ class Assessment:
     @property
     def images(self) -> int:
         return self.accuracy.images
+
+    @property
+    def patients(self) -> int:
+        return self.accuracy.patients
 
     @property
     def present(self) -> list[int]:

@@ -1,25 +1,26 @@
 """Metrics of stored scores. Shapes are in E episodes, each with Q queries and C classes."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
-import torch
+import pandas as pd
 from numpy.typing import NDArray
-from torch import Tensor
-from torchmetrics.functional.classification import multiclass_confusion_matrix
+from scipy.special import logsumexp
+from scipy.stats import rankdata
 
+from fsl.metrics.calibration import Floats, Numbers
 from fsl.metrics.scores import Scores
 
 # This limits the memory that the AUC takes.
 SCORES_AT_ONCE = 2**20
 
 
-def episode_accuracy(scores: Scores) -> NDArray[np.float64]:
+def episode_accuracy(scores: Scores) -> Floats:
     """Return the share [E] of each episode's queries that were classified correctly."""
     return scores.correct.mean(axis=1)
 
 
-def episode_auc(scores: NDArray[np.float32], labels: NDArray[np.int64]) -> NDArray[np.float64]:
+def episode_auc(scores: NDArray[np.float32], labels: Numbers) -> Floats:
     """Return each episode's macro one-vs-rest AUC [E], from scores [E, Q, C] and the true labels [E, Q].
 
     The AUC is computed as the Mann-Whitney U statistic (Hanley and McNeil, 1982):
@@ -32,79 +33,60 @@ def episode_auc(scores: NDArray[np.float32], labels: NDArray[np.int64]) -> NDArr
 
     torchmetrics' AUROC is not used, as it rounds distant scores to tied probabilities and counts an absent class as 0.
     """
-    episodes_at_once = max(1, SCORES_AT_ONCE // scores[0].size)
-    score_chunks = torch.tensor(scores).split(episodes_at_once)
-    label_chunks = torch.tensor(labels).split(episodes_at_once)
-    aucs = [_auc(*chunk) for chunk in zip(score_chunks, label_chunks, strict=True)]
-    return torch.cat(aucs).numpy()
+    at_once = max(1, SCORES_AT_ONCE // scores[0].size)
+    chunks = [slice(start, start + at_once) for start in range(0, len(scores), at_once)]
+    return np.concatenate([_auc(scores[chunk], labels[chunk]) for chunk in chunks])
 
 
-def mean_roc(scores: Scores, false_positive_rates: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Return the sensitivity [R] at each of false_positive_rates [R].
-
-    Each class's one-vs-rest ROC curve is pooled over its episodes. The curves are then averaged at each rate, which
-    is vertical averaging (Fawcett, 2006).
-    """
-    curves = []
-    for _, class_odds, is_positive in one_against_the_rest(scores):
-        thresholds = np.quantile(class_odds[~is_positive], 1 - false_positive_rates)
-        missed = np.searchsorted(np.sort(class_odds[is_positive]), thresholds, side="right")
-        curves.append(1 - missed / is_positive.sum())
-    if not curves:
-        return np.full(len(false_positive_rates), np.nan)
-    return np.mean(curves, axis=0)
-
-
-def one_against_the_rest(scores: Scores) -> Iterator[tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.bool_]]]:
-    """Yield, for each class, the K episodes that hold it, their queries' log odds of it [K, Q], and which are of it.
-
-    A class is passed over unless those episodes hold queries both of it and of others.
-    """
-    log_odds = _log_odds(torch.from_numpy(scores.scores).double()).numpy()
-    for class_number in np.unique(scores.classes):
-        episodes, labels = np.nonzero(scores.classes == class_number)
-        is_positive = scores.query_labels[episodes] == labels[:, None]
-        if is_positive.any() and not is_positive.all():
-            yield episodes, log_odds[episodes, :, labels], is_positive
-
-
-def confusion_matrix(scores: Scores) -> NDArray[np.int64]:
+def confusion_matrix(scores: Scores) -> Numbers:
     """Count the queries of all episodes by true class (rows) and predicted class, in the order of `class_names`."""
-    predicted = torch.from_numpy(scores.class_numbers(scores.predictions))
-    true = torch.from_numpy(scores.class_numbers(scores.query_labels))
-    return multiclass_confusion_matrix(predicted, true, len(scores.class_names), validate_args=False).numpy()
+    n_classes = len(scores.class_names)
+    cells = scores.class_numbers(scores.query_labels) * n_classes + scores.class_numbers(scores.predictions)
+    return np.bincount(cells.ravel(), minlength=n_classes**2).reshape(n_classes, n_classes)
 
 
-def _auc(scores: Tensor, labels: Tensor) -> Tensor:
-    """Return the AUC [E] of scores [E, Q, C] and labels [E, Q], all at once."""
-    log_odds = _log_odds(scores.double()).mT.contiguous()  # [E, C, Q]
-    ordered = log_odds.sort(dim=2).values
-    lowest_rank = torch.searchsorted(ordered, log_odds) + 1
-    highest_rank = torch.searchsorted(ordered, log_odds, right=True)
-    ranks = (lowest_rank + highest_rank).double() / 2
+def class_metrics(runs: Sequence[Scores]) -> pd.DataFrame:
+    """Return the `Sensitivity`, `Specificity` and `F1` of each class with a query, over all the episodes of some runs.
 
-    classes = torch.arange(scores.shape[2])
-    is_positive = labels.unsqueeze(1) == classes.unsqueeze(1)  # [E, C, Q]
-    positives = is_positive.sum(dim=2)
-    negatives = (~is_positive).sum(dim=2)
-    rank_sums = ranks.where(is_positive, 0).sum(dim=2)
-    u_statistics = rank_sums - positives * (positives + 1) // 2
-    class_aucs = u_statistics / (positives * negatives)  # An absent class gives NaN.
-    return class_aucs.nanmean(dim=1)
+    A query is a negative for a class only in the episodes that hold that class, since elsewhere it can't be chosen.
+    """
+    confusion = np.sum([confusion_matrix(scores) for scores in runs], axis=0)
+    offered = np.sum([scores.episodes_per_class * scores.query.shape[1] for scores in runs], axis=0)
+    true_positives = confusion.diagonal()
+    positives = confusion.sum(axis=1)
+    predicted_positives = confusion.sum(axis=0)
+    false_positives = predicted_positives - true_positives
+    negatives = offered - positives
+    with np.errstate(invalid="ignore"):  # A class with no query, or no negatives, gives 0 / 0.
+        columns = {
+            "Sensitivity": true_positives / positives,
+            "Specificity": 1 - false_positives / negatives,
+            "F1": 2 * true_positives / (positives + predicted_positives),
+        }
+    return pd.DataFrame(columns, index=runs[0].class_names)[positives > 0]
 
 
-def _log_odds(scores: Tensor) -> Tensor:
+def log_odds(scores: NDArray[np.float32]) -> Floats:
     """Return each class's log odds [E, Q, C] against all the other classes, from scores [E, Q, C].
 
     They are ordered like the softmax probabilities, but never round to 0 or 1.
     """
-    scores = scores - scores.amax(dim=2, keepdim=True)
+    below_best = scores.astype(np.float64) - scores.max(axis=2, keepdims=True)
     # Summed in sorted order, so that queries with the same scores in another arrangement tie exactly.
-    ordered = scores.sort(dim=2).values
-    total = ordered.exp().sum(dim=2, keepdim=True)
-    log_others = (total - scores.exp()).log()
+    ordered = np.sort(below_best, axis=2)
+    others = np.exp(ordered).sum(axis=2, keepdims=True) - np.exp(below_best)
     # For the best class that subtraction can lose every digit, so its rivals are summed directly.
-    log_rivals_of_best = ordered[:, :, :-1].logsumexp(dim=2, keepdim=True)
-    # Every class that shares the best score takes that sum, or rounding would break their tie.
-    log_others = torch.where(scores == 0, log_rivals_of_best, log_others)
-    return scores - log_others
+    log_rivals_of_best = logsumexp(ordered[:, :, :-1], axis=2, keepdims=True)
+    with np.errstate(divide="ignore"):
+        # Every class that shares the best score takes that sum, or rounding would break their tie.
+        return below_best - np.where(below_best == 0, log_rivals_of_best, np.log(others))
+
+
+def _auc(scores: NDArray[np.float32], labels: Numbers) -> Floats:
+    ranks = rankdata(log_odds(scores), axis=1)
+    is_positive = labels[:, :, None] == np.arange(scores.shape[2])
+    positives = is_positive.sum(axis=1)
+    negatives = (~is_positive).sum(axis=1)
+    u_statistics = ranks.sum(axis=1, where=is_positive) - positives * (positives + 1) // 2
+    class_aucs = np.ma.divide(u_statistics, positives * negatives)  # A class with no pairs is masked.
+    return class_aucs.mean(axis=1).filled(np.nan)

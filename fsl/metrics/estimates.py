@@ -21,8 +21,8 @@ class Estimate:
     """A figure and the ends of its 95% interval. All three are NaN if there was nothing to measure it on.
 
     Attributes:
-        right: For a rate, such as a sensitivity, how many images were right. Other figures leave the counts at 0.
-        images: How many images the rate was measured on.
+        right: For a rate, such as a sensitivity, how many images were right.
+        images: How many images a rate or a mean was measured on. Other figures leave the counts at 0.
         patients: How many patients those came from.
 
     Example:
@@ -94,13 +94,13 @@ class Estimate:
             return cls()
         if weights is None:
             weights = np.ones(len(values))
-        _, patient_of_image = np.unique(groups, return_inverse=True)
+        patients, patient_of_image = np.unique(groups, return_inverse=True)
         patient_weights = np.bincount(patient_of_image, weights).astype(np.float64)
         patient_means = np.bincount(patient_of_image, weights * values) / patient_weights / most
         low = _quantile_of_mean(patient_means, patient_weights, imagined=0, quantile=TAIL)
         high = _quantile_of_mean(patient_means, patient_weights, imagined=1, quantile=1 - TAIL)
         mean = float(np.average(values, weights=weights))
-        return cls(mean, min(most * low, mean), max(most * high, mean))
+        return cls(mean, min(most * low, mean), max(most * high, mean), images=len(values), patients=len(patients))
 
     @property
     def is_known(self) -> bool:

@@ -3,18 +3,15 @@
 A group is a patient or a lesion. Shapes are in E episodes, N supports and Q queries per episode, and G groups.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from fsl.metrics.calibration import Floats, Mask, Numbers
 from fsl.metrics.scores import Scores
 
 NORMAL_QUANTILE = 1.96
 MIN_EPISODES = 100
-
-Floats = NDArray[np.float64]
-Numbers = NDArray[np.int64]
 
 
 class GroupInterval(NamedTuple):
@@ -31,7 +28,7 @@ def episode_interval(values: Floats) -> float | None:
     return float(NORMAL_QUANTILE * values.std(ddof=1) / np.sqrt(len(values)))
 
 
-def group_interval(scores: Scores, values: NDArray[Any]) -> GroupInterval:
+def group_interval(scores: Scores, values: Floats | Mask) -> GroupInterval:
     """Estimate how far the mean of values [E, Q] would move with new groups.
 
     There is one value for each query: whether it was right, or the difference between two models. The method is the
@@ -103,8 +100,7 @@ def _classes_with_a_constant_group(scores: Scores, groups: Numbers, classes: Num
     is_first_in_episode = np.diff(pairs_by_episode, axis=1, prepend=-1) > 0
     pairs, episodes_with_pair = np.unique(pairs_by_episode[is_first_in_episode], return_counts=True)
     class_of_pair = pairs // n_groups
-    episodes_with_class = np.bincount(scores.classes.ravel(), minlength=len(scores.class_names))
-    return class_of_pair[episodes_with_pair == episodes_with_class[class_of_pair]]
+    return class_of_pair[episodes_with_pair == scores.episodes_per_class[class_of_pair]]
 
 
 def _classes_with_one_group(groups: Numbers, classes: Numbers, n_groups: int) -> Numbers:

@@ -5,9 +5,9 @@ from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.stats import norm
 
+from fsl.metrics.calibration import Floats
 from fsl.metrics.intervals import NORMAL_QUANTILE, episode_interval, group_interval
 from fsl.metrics.scores import Scores
 
@@ -41,7 +41,7 @@ class Difference(NamedTuple):
         return self.p is not None and self.p < SIGNIFICANCE_LEVEL
 
 
-def paired_differences(episodes: Scores, correct: Mapping[str, NDArray[np.float64]]) -> list[Difference]:
+def paired_differences(episodes: Scores, correct: Mapping[str, Floats]) -> list[Difference]:
     """Compare every pair of methods, from how often each got each query of `episodes` right [E, Q].
 
     1. Subtract one method's results from the other's, query by query.

@@ -11,25 +11,6 @@ from fsl.metrics.estimates import Estimate, number_or_none
 BINS = 10
 
 
-class Bin(NamedTuple):
-    """The images whose likeliest label was given about the same probability.
-
-    Attributes:
-        probability: The mean of those probabilities.
-        accuracy: How often that label was right.
-        images: The number of images.
-        patients: The number of patients that they came from.
-    """
-
-    probability: float
-    accuracy: Estimate
-    images: int
-    patients: int
-
-    def to_json(self) -> dict[str, Any]:
-        return self._asdict() | {"accuracy": self.accuracy.to_json()}
-
-
 class Reliability(NamedTuple):
     """The calibration of some probabilities.
 
@@ -38,12 +19,13 @@ class Reliability(NamedTuple):
             halved, as is the custom and as scikit-learn does.
         error: The expected calibration error: the mean over the images of the gap between their bin's probability and
             its accuracy. It has no interval, because chance alone raises it where images are few.
-        bins: Those of ten equal ranges of probability that hold an image, from the lowest.
+        bins: For each of ten equal ranges of probability that holds an image, from the lowest: the mean probability of
+            its images' likeliest labels, and how often those were right.
     """
 
     brier_score: Estimate
     error: float
-    bins: list[Bin]
+    bins: list[tuple[float, Estimate]]
 
     @classmethod
     def of(cls, probabilities: Floats, labels: Numbers, groups: Numbers, weights: Floats) -> Self:
@@ -59,16 +41,16 @@ class Reliability(NamedTuple):
             rows = bin_of_image == number
             probability = float(np.average(confidence[rows], weights=weights[rows]))
             accuracy = Estimate.of_mean(correct[rows], groups[rows], weights=weights[rows])
-            bins.append(Bin(probability, accuracy, int(rows.sum()), len(np.unique(groups[rows]))))
+            bins.append((probability, accuracy))
             error += abs(probability - accuracy.value) * weights[rows].sum() / weights.sum()
         return cls(_brier_score(probabilities, labels, groups, weights), error, bins)
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "brier_score": self.brier_score.to_json(),
-            "error": number_or_none(self.error),
-            "bins": [each.to_json() for each in self.bins],
-        }
+        bins = [
+            {"probability": probability, "accuracy": rate.to_json(), "images": rate.images, "patients": rate.patients}
+            for probability, rate in self.bins
+        ]
+        return {"brier_score": self.brier_score.to_json(), "error": number_or_none(self.error), "bins": bins}
 
 
 def _brier_score(probabilities: Floats, labels: Numbers, groups: Numbers, weights: Floats) -> Estimate:

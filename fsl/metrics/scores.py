@@ -60,6 +60,11 @@ class Scores:
         """Whether each query [E, Q] was classified correctly."""
         return self.predictions == self.query_labels
 
+    @property
+    def episodes_per_class(self) -> NDArray[np.int64]:
+        """How many episodes hold each of `class_names`."""
+        return np.bincount(self.classes.ravel(), minlength=len(self.class_names))
+
     def class_numbers(self, labels: NDArray[np.int64]) -> NDArray[np.int64]:
         """Turn labels [E, M], which each episode numbers in its own way, into positions [E, M] in `class_names`."""
         return np.take_along_axis(self.classes, labels, axis=1)

@@ -159,4 +159,4 @@ def _roc_chart(name: str, detection: Detection) -> Chart:
 
 def _calibration_chart(title: str, reliability: Reliability) -> Chart:
     caption = f"Mean gap {whole_percent(reliability.error)}. Brier score {reliability.brier_score:.2f}"
-    return Chart(title, caption, [], [(each.probability, each.accuracy) for each in reliability.bins])
+    return Chart(title, caption, [], reliability.bins)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 
 from fsl.errors import counted, in_a_line
-from fsl.metrics.clinical import class_metrics
+from fsl.metrics.episodes import class_metrics
 from fsl.metrics.intervals import episode_interval, group_interval
 from fsl.metrics.paired import Difference, paired_differences
 from fsl.percentages import percent
@@ -21,7 +21,7 @@ MAX_METHODS_IN_TITLE = 3
 MAX_METHODS_PLOTTED = 12
 MAX_PAIRS_PLOTTED = 24
 DIFFERENCE_COLUMNS = ["Pair", "Difference", "ci95", "ci95_groups", "p (Holm)", "Verdict", "Saw", "Seed sd"]
-CLASS_METRICS = {"sensitivity": "Sensitivity", "specificity": "Specificity", "F1": "F1"}
+CLASS_METRICS = ("Sensitivity", "Specificity", "F1")
 INTERVALS = (
     "ci95 is the usual interval over episodes, which reuse the same images. ci95_groups allows for new lesions or "
     "patients; it holds the trained networks fixed."
@@ -250,7 +250,7 @@ def _ranking_table(
             percent(over_episodes(method), "±"),
             percent(over_groups(method), "±"),
             percent(method.auc),
-            percent(by_class["sensitivity"].mean()),
+            percent(by_class["Sensitivity"].mean()),
             percent(by_class["F1"].mean()),
             _seeds_cell(method),
             percent(method.seed_deviation),
@@ -278,7 +278,7 @@ def _class_table(methods: Sequence[Method], metrics_by_method: Mapping[str, pd.D
             rows.append(row)
     rows.sort(key=lambda row: row[0])  # The sort is stable, so each class keeps its methods in rank order.
 
-    columns = ["Class", "Method", *CLASS_METRICS.values(), "Saw"]
+    columns = ["Class", "Method", *CLASS_METRICS, "Saw"]
     footnotes = [marks.key(methods)]
     if has_seeds:
         columns.append("Seed sd")

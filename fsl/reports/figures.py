@@ -10,9 +10,9 @@ from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from fsl.metrics.episodes import confusion_matrix, mean_roc
+from fsl.metrics.episodes import confusion_matrix
+from fsl.metrics.mean_roc import mean_roc, sensitivity_interval
 from fsl.metrics.paired import Difference
-from fsl.metrics.roc_intervals import sensitivity_interval
 from fsl.percentages import percent
 from fsl.reports.marks import marks
 from fsl.reports.methods import Method

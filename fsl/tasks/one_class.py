@@ -82,7 +82,7 @@ class OneClass(Task):
     def assess(self, predictions: LabelledPredictions, prevalence: float | None = None) -> Assessment:
         probabilities = predictions.probabilities
         labels = predictions.labels
-        patients, groups = np.unique(predictions.groups, return_inverse=True)
+        _, groups = np.unique(predictions.groups, return_inverse=True)
         n_classes = probabilities.shape[1]
         predicted = probabilities.argmax(axis=1)
         confusion = np.bincount(labels * n_classes + predicted, minlength=n_classes**2).reshape(n_classes, n_classes)
@@ -92,7 +92,6 @@ class OneClass(Task):
         ]
         images_in_own_class = confusion.sum(axis=1)[labels]
         assessment = Assessment(
-            patients=len(patients),
             confusion=confusion,
             accuracy=Estimate.of_rate(predicted == labels, groups),
             classes=classes,

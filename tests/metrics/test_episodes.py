@@ -10,8 +10,8 @@ from fsl.episodes.planning import plan_evaluation
 from fsl.episodes.protocol import Protocol
 from fsl.episodes.splits import partition
 from fsl.heads import PNet
-from fsl.metrics.clinical import class_metrics
-from fsl.metrics.episodes import episode_auc, mean_roc
+from fsl.metrics.episodes import class_metrics, episode_auc
+from fsl.metrics.mean_roc import mean_roc
 from fsl.models.episode_batches import EvaluationBatches
 from fsl.models.scoring import score_episodes
 from fsl.results.files import summarise
@@ -74,12 +74,12 @@ def test_class_metrics_and_roc_match_scikit_learn():
     scores = gaussian_study(batches_of(catalog_of_sizes({"a": 40, "b": 40, "c": 40}), 60), seed=0)
     true, predicted = (scores.class_numbers(each) for each in (scores.query_labels, scores.predictions))
     ours, rates, curves = class_metrics([scores]), np.linspace(0.05, 0.95, 10), []
-    np.testing.assert_allclose(ours["sensitivity"], recall_score(true.ravel(), predicted.ravel(), average=None))
+    np.testing.assert_allclose(ours["Sensitivity"], recall_score(true.ravel(), predicted.ravel(), average=None))
     np.testing.assert_allclose(ours["F1"], f1_score(true.ravel(), predicted.ravel(), average=None))
     for number in range(3):
         offered, label = np.nonzero(scores.classes == number)
         specificity = recall_score(true[offered].ravel() != number, predicted[offered].ravel() != number)
-        assert ours["specificity"].iloc[number] == pytest.approx(specificity)
+        assert ours["Specificity"].iloc[number] == pytest.approx(specificity)
         margin = scores.scores[offered, :, label] - scores.scores[offered, :, 1 - label]
         curves.append(np.interp(rates, *roc_curve(true[offered].ravel() == number, margin.ravel())[:2]))
     np.testing.assert_allclose(mean_roc(scores, rates), np.mean(curves, axis=0), atol=0.01)

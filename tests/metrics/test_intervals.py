@@ -3,10 +3,10 @@ from functools import cache
 import numpy as np
 import pytest
 
-from fsl.metrics.episodes import episode_accuracy, mean_roc
+from fsl.metrics.episodes import episode_accuracy
 from fsl.metrics.intervals import episode_interval, group_interval
+from fsl.metrics.mean_roc import mean_roc, sensitivity_interval
 from fsl.metrics.paired import holm, paired_differences
-from fsl.metrics.roc_intervals import sensitivity_interval
 from tests.generated import catalog_of, catalog_of_sizes
 from tests.metrics.test_episodes import batches_of, gaussian_study
 

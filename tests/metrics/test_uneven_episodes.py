@@ -8,8 +8,8 @@ from scipy import stats
 from scipy.special import softmax
 from sklearn.metrics import precision_recall_fscore_support, recall_score, roc_auc_score, roc_curve
 
-from fsl.metrics.clinical import class_metrics
-from fsl.metrics.episodes import mean_roc
+from fsl.metrics.episodes import class_metrics
+from fsl.metrics.mean_roc import mean_roc
 from fsl.metrics.paired import paired_differences
 from fsl.results.files import summarise
 from tests.generated import catalog_of

@@ -21,7 +21,7 @@ def test_awkward_text_stays_text_in_latex_and_markdown():
     awkward = Table("", ["a_b & 5%", "<script>"], [["[x] \\input{y}", "a|b\n±1"]])
     assert as_latex(awkward).splitlines()[2:5:2] == [
         r"a\_b \& 5\% & \ensuremath{<}script\ensuremath{>} \\",
-        r"{[}x] \textbackslash{}input\{y\} & a\textbar{}b \ensuremath{\pm}1 \\",
+        r"{[}x] {\textbackslash}input\{y\} & a\textbar{}b \ensuremath{\pm}1 \\",
     ]
     assert as_markdown(awkward).splitlines()[::2] == [r"| a\_b \& 5% | \<script\> |", r"| \[x\] \\input{y} | a\|b ±1 |"]
 
