@@ -15,14 +15,14 @@ from torch import nn
 from fsl.classifier.calibrated import Answers
 from fsl.classifier.cross_validation import CrossValidation
 from fsl.classifier.file import load_classifier, save_classifier
+from fsl.classifier.fitting import fit_classifier
 from fsl.classifier.operating_point import positive_class_numbers
 from fsl.classifier.unlabelled import Unlabelled
-from fsl.commands.fit import classifier_request, fit_classifier, name_for_report, write_classifier
-from fsl.commands.predict import require_all_read
+from fsl.commands.fit import classifier_request, name_for_report, write_classifier
 from fsl.config.commands import DEFAULT_COVERAGE, FitOptions
 from fsl.config.options import read_share
 from fsl.data.case import Case
-from fsl.data.catalog import Catalog
+from fsl.data.catalog import NO_LABEL, Catalog
 from fsl.errors import UserError, counted
 from fsl.heads import Head
 from fsl.images.sources import ImageLike, ListSource
@@ -111,13 +111,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
         `extra_columns` holds facts to use beside the images, such as age: a DataFrame with a row for each image, or a
         dictionary of columns. The methods that classify then need the same columns.
         """
-        catalog = _catalog(ListSource.of(X), y, groups, extra_columns)
+        source = ListSource.of(X)
+        labels = _one_for_each_image(source, y, "y")
+        catalog = _catalog(source, labels, groups, extra_columns)
+        images = _unlabelled_images(unlabelled, unlabelled_groups)
         keys = self.get_params(deep=False)
         keys["trainer.accelerator"] = keys.pop("accelerator")
         keys["positive"] = _positive_classes(self.positive, catalog.class_names)
         options = FitOptions.read(keys | {"data": catalog, "data.extra_columns": catalog.header})
-        request = classifier_request(options, has_unlabelled=unlabelled is not None)
-        _, held_out = fit_classifier(request, options, _unlabelled_images(unlabelled, unlabelled_groups))
+        _, held_out = fit_classifier(classifier_request(options), options, images)
         self._adopt(held_out)
         announce(self._fitted.cautions(DEFAULT_COVERAGE))
         return self
@@ -209,23 +211,27 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _answers(self, images: Iterable[ImageLike], coverage: float, extra_columns: ExtraColumns | None) -> Answers:
         check_is_fitted(self)
         source = ListSource.of(images)
-        device = find_device(self.accelerator)
-        facts = self._fitted.facts_in(_cells(source, extra_columns), remedy="Give them as extra_columns=.")
-        predictions = self._fitted.predict(source, list(source.images), device, coverage, use_cache=False, facts=facts)
-        require_all_read(predictions)
+        catalog = _catalog(source, [NO_LABEL] * len(source.images), None, extra_columns)
+        predictions = self._fitted.predict(catalog, find_device(self.accelerator), coverage, use_cache=False)
+        predictions.require_all_read()
         return predictions.answers
 
 
-def _catalog(source: ListSource, y: ArrayLike, groups: ArrayLike | None, extra_columns: ExtraColumns | None) -> Catalog:
-    labels = _one_for_each_image(source, y, "y")
+def _catalog(source: ListSource, labels: list[Any], groups: ArrayLike | None, columns: ExtraColumns | None) -> Catalog:
+    """Make a case of each image, with its columns as the text that a table would hold."""
     patients = [""] * len(labels) if groups is None else _one_for_each_image(source, groups, "groups")
-    cells = _cells(source, extra_columns)
-    rows = cells.to_numpy().tolist()
-    cases = [
-        Case.of(image_id, labels[row], str(patients[row]), cells=tuple(rows[row]), position=row)
-        for row, image_id in enumerate(source.images)
-    ]
-    return replace(Catalog.of(source, cases), header=tuple(cells.columns))
+    if not isinstance(columns, pd.DataFrame | Mapping | None):
+        raise UserError('extra_columns must be a DataFrame, or a dictionary of columns such as {"age": [61, 47]}.')
+    cells = {}
+    for name, values in () if columns is None else columns.items():
+        if np.ndim(values) != 1 or len(values) != len(labels):
+            raise UserError(f"extra_columns needs one value of {name} for each of {counted(len(labels), 'image')}.")
+        cells[str(name)] = [_as_cell(value) for value in values]
+    cases = []
+    for row, image_id in enumerate(source.images):
+        own_cells = tuple(column[row] for column in cells.values())
+        cases.append(Case.of(image_id, labels[row], str(patients[row]), cells=own_cells, position=row))
+    return replace(Catalog.of(source, cases), header=tuple(cells))
 
 
 def _positive_classes(positive: Sequence[Any] | int | None, classes: list[Any]) -> list[Any] | None:
@@ -246,20 +252,6 @@ def _unlabelled_images(images: str | Path | Iterable[ImageLike] | None, groups: 
         return Unlabelled.in_list(source, None)
     patients = _one_for_each_image(source, groups, "unlabelled_groups", "unlabelled")
     return Unlabelled.in_list(source, [str(patient) for patient in patients])
-
-
-def _cells(source: ListSource, extra_columns: ExtraColumns | None) -> pd.DataFrame:
-    """Return the columns as the text that a table would hold, indexed by the images' ids."""
-    cells = pd.DataFrame(index=pd.Index(list(source.images), dtype=object))
-    if extra_columns is None:
-        return cells
-    if not isinstance(extra_columns, pd.DataFrame | Mapping):
-        raise UserError('extra_columns must be a DataFrame, or a dictionary of columns such as {"age": [61, 47]}.')
-    for name, values in extra_columns.items():
-        if np.ndim(values) != 1 or len(values) != len(cells):
-            raise UserError(f"extra_columns needs one value of {name} for each of {counted(len(cells), 'image')}.")
-        cells[str(name)] = [_as_cell(value) for value in values]
-    return cells
 
 
 def _as_cell(value: Any) -> str:

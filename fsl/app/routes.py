@@ -15,20 +15,13 @@ from fsl.images.levels import UnreadableImage
 from fsl.labelling.label_store import SKIPPED, Answer, Conflict
 
 MAX_REQUEST_BYTES = 10_000
-GALLERIES = {"labelled": views.labelled, "predictions": views.predictions}
 
 
 def create_app(workspace: Workspace, token: str, hosts: Collection[str]) -> Flask:
     app = Flask(__name__)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     guard(app, token, hosts)
-    _add_reading(app, workspace, token)
-    _add_changing(app, workspace)
-    _add_failures(app)
-    return app
 
-
-def _add_reading(app: Flask, workspace: Workspace, token: str) -> None:
     @app.get("/")
     def page() -> str:
         return render_template("label.html", token=token)
@@ -37,17 +30,17 @@ def _add_reading(app: Flask, workspace: Workspace, token: str) -> None:
     def state() -> View:
         return views.state(workspace)
 
-    @app.get("/galleries/<name>/<int:limit>")
-    def gallery(name: str, limit: int) -> list[View]:
-        if name not in GALLERIES:
-            abort(404)
-        return GALLERIES[name](workspace, limit)
+    @app.get("/galleries/labelled/<int:limit>")
+    def labelled(limit: int) -> list[View]:
+        return views.labelled(workspace, limit)
 
-    @app.get("/images/<int:row>/<size>")
+    @app.get("/galleries/predictions/<int:limit>")
+    def predictions(limit: int) -> list[View]:
+        return views.predictions(workspace, limit)
+
+    @app.get(f"/images/<int:row>/<any({','.join(SIDES)}):size>")
     def image(row: int, size: str) -> Response:
         image_id = _image_id(workspace, row)
-        if size not in SIDES:
-            abort(404)
         try:
             content, media_type = picture(workspace.collection.catalog.source, image_id, size)
         except UnreadableImage as fault:
@@ -55,8 +48,6 @@ def _add_reading(app: Flask, workspace: Workspace, token: str) -> None:
             abort(404)
         return Response(content, mimetype=media_type)
 
-
-def _add_changing(app: Flask, workspace: Workspace) -> None:
     @app.post("/answers/<int:row>")
     def answer(row: int) -> View:
         image_id = _image_id(workspace, row)
@@ -89,8 +80,6 @@ def _add_changing(app: Flask, workspace: Workspace) -> None:
         workspace.ask_to_save()
         return views.state(workspace)
 
-
-def _add_failures(app: Flask) -> None:
     @app.errorhandler(UserError)
     def refused(error: UserError) -> tuple[View, int]:
         return {"error": str(error)}, 409 if isinstance(error, Conflict) else 422
@@ -98,6 +87,8 @@ def _add_failures(app: Flask) -> None:
     @app.errorhandler(OSError)
     def not_written(error: OSError) -> tuple[View, int]:
         return {"error": f"That was not saved. {describe_failure(error)}"}, 500
+
+    return app
 
 
 def _image_id(workspace: Workspace, row: int) -> str:

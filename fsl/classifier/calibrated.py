@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -212,14 +212,6 @@ class Calibrated:
     def plausible(self, probabilities: Floats, coverage: float) -> Mask:
         """Return the sets of plausible classes [Q, C] for probabilities [Q, C]."""
         return self.task.plausible(probabilities, self.held_out, coverage)
-
-    def to_stored(self) -> dict[str, Any]:
-        """Return tensors and plain values for the classifier's file."""
-        return {name: value for name, value in vars(self).items() if name != "task"}
-
-    @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored)
 
 
 def temperature_of(task: Task, scores: Tensor, labels: Tensor, groups: Tensor) -> float:

@@ -3,14 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-import pandas as pd
 from torch import Tensor
 
 from fsl.classifier.fitted import FittedClassifier
 from fsl.classifier.operating_point import OperatingPoint
 from fsl.classifier.suspects import Suspect, find_suspects
 from fsl.metrics.assessment import Assessment
-from fsl.metrics.calibration import Numbers
 from fsl.metrics.estimates import Estimate
 from fsl.metrics.predictive_values import PredictiveValues
 from fsl.notes import Note
@@ -26,25 +24,8 @@ class CrossValidation:
     assessment: Assessment
 
     @classmethod
-    def of(
-        cls,
-        classifier: FittedClassifier,
-        coverage: float,
-        subgroup_cells: pd.DataFrame | None = None,
-        prevalence: float | None = None,
-        patients: Numbers | None = None,
-    ) -> Self:
-        """Assess a classifier. `subgroup_cells` holds the columns to divide by, with a row for each labelled image.
-
-        Give those images' `patients` [N] if the fit's groups may be lesions, so that no one patient's value is shown.
-        """
-        held_out = classifier.calibrated.held_out
-        assessment = classifier.assess(held_out, coverage, prevalence)
-        if subgroup_cells is not None and not subgroup_cells.columns.empty:
-            judged = classifier.calibrated.judged
-            by_patient = held_out if patients is None else replace(held_out, groups=patients[judged])
-            assessment.subgroups = classifier.assess(by_patient, coverage, None, subgroup_cells[judged]).subgroups
-        return cls(classifier, coverage, assessment)
+    def of(cls, classifier: FittedClassifier, coverage: float, prevalence: float | None = None) -> Self:
+        return cls(classifier, coverage, classifier.assess(classifier.calibrated.held_out, coverage, prevalence))
 
     @property
     def accuracy(self) -> Estimate:

@@ -1,7 +1,7 @@
 """Facts about a patient, such as age or the lesion's site, as evidence beside the image."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,8 @@ class Facts:
        Facts that tell nothing get a high one, which leaves the image to decide.
     4. Add the calibrated scores to the image's, which multiplies the two probabilities. A face or a hand also shows
        its age, so the sum counts some evidence twice, and is calibrated once more.
+
+    The attributes are stored by name, so their names are part of the classifier's format.
 
     Attributes:
         columns: How each column becomes numbers, F in all.
@@ -82,15 +84,6 @@ class Facts:
     def notes_on(self, cells: pd.DataFrame) -> list[Note]:
         """Say which of some images' cells can't be used as they are."""
         return [note for column, values in _by_column(self.columns, cells) for note in column.notes_on(values)]
-
-    def to_stored(self) -> dict[str, Any]:
-        """Return tensors and plain values for the classifier's file."""
-        return vars(self) | {"columns": [vars(column) for column in self.columns]}
-
-    @classmethod
-    def from_stored(cls, stored: dict[str, Any]) -> Self:
-        fields: dict[str, Any] = stored | {"columns": [FactColumn(**column) for column in stored["columns"]]}
-        return cls(**fields)
 
 
 def _fit(cells: pd.DataFrame, labels: Tensor, groups: Tensor) -> tuple[list[FactColumn], Tensor]:

@@ -1,11 +1,12 @@
 """The saved classifier's format: one file of tensors and plain values, so that loading it never runs code."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
 
 from fsl.classifier.calibrated import Calibrated
+from fsl.classifier.fact_columns import FactColumn
 from fsl.classifier.facts import Facts
 from fsl.classifier.fit_record import FitRecord
 from fsl.classifier.fitted import Example, FittedClassifier
@@ -48,7 +49,7 @@ def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
         **format_stamp("classifier"),
         "state_dict": model.weights(),
         "classes": classifier.classes,
-        "calibrated": classifier.calibrated.to_stored(),
+        "calibrated": {name: value for name, value in vars(classifier.calibrated).items() if name != "task"},
         "has_groups": classifier.has_groups,
         "warnings": [str(note) for note in classifier.warnings],
         "warning_kinds": [note.kind for note in classifier.warnings],
@@ -56,10 +57,10 @@ def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
             (name, torch.frombuffer(bytearray(jpeg), dtype=torch.uint8)) for name, jpeg in classifier.examples
         ],
         "record": classifier.record,
+        "facts": classifier.facts and asdict(classifier.facts),
+        "operating_point": classifier.operating_point and classifier.operating_point.to_stored(),
+        "seen": classifier.fit_record and classifier.fit_record.to_stored(),
     }
-    optional = {"facts": classifier.facts, "operating_point": classifier.operating_point, "seen": classifier.fit_record}
-    for key, part in optional.items():
-        stored[key] = None if part is None else part.to_stored()
     write_checkpoint(folder / CLASSIFIER_FILE, stored)
 
 
@@ -93,15 +94,16 @@ def _rebuild(stored: Stored) -> FittedClassifier:
     model.load_state_dict(stored["state_dict"])
     model.scaling = stored["scaling"]
     warnings = zip(stored["warning_kinds"], stored["warnings"], strict=True)
+    facts = stored["facts"]
     return FittedClassifier(
         model=model.eval(),
         classes=stored["classes"],
-        calibrated=Calibrated.from_stored(stored["calibrated"]),
+        calibrated=Calibrated(**stored["calibrated"]),
         has_groups=stored["has_groups"],
         warnings=[Note(kind, message) for kind, message in warnings],
         examples=[Example(name, jpeg.numpy().tobytes()) for name, jpeg in stored["examples"]],
         record=stored["record"],
-        facts=stored["facts"] and Facts.from_stored(stored["facts"]),
+        facts=facts and Facts(**facts | {"columns": [FactColumn(**column) for column in facts["columns"]]}),
         operating_point=stored["operating_point"] and OperatingPoint.from_stored(stored["operating_point"]),
         fit_record=stored["seen"] and FitRecord.from_stored(stored["seen"]),
     )

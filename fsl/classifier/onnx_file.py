@@ -6,20 +6,28 @@ import json
 import logging
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
-from numpy.typing import NDArray
 from onnx import TensorProto, helper
 from torch import Tensor, nn
 
 from fsl import __version__
 from fsl.classifier.fitted import FittedClassifier
+from fsl.classifier.self_training import CPU
+from fsl.config.commands import DEFAULT_COVERAGE
+from fsl.data.case import Case
+from fsl.data.catalog import NO_LABEL, Catalog
+from fsl.data.decoded import decode
+from fsl.data.folders.to_classify import list_folder
 from fsl.errors import UserError, in_a_line
-from fsl.metrics.calibration import Floats
+from fsl.images.sources import ListSource
 from fsl.models.augment import as_images
+from fsl.progress import log
 from fsl.storage.migrations import FORMATS
 
 INPUT = "image"
@@ -27,6 +35,8 @@ OUTPUT = "probabilities"
 OPSET = 18
 # An ONNX file is a protocol buffer, which can't pass 2 GiB.
 MAX_BYTES = 2 * 10**9
+TOLERANCE = 1e-3
+MAX_IMAGES_CHECKED = 32
 
 
 class _OneImage(nn.Module):
@@ -45,7 +55,22 @@ class _OneImage(nn.Module):
         return torch.softmax(scores[0] / self.calibrated.temperature, dim=0)
 
 
-def require_exportable(classifier: FittedClassifier) -> None:
+def images_to_check(folder: Path | None) -> Catalog:
+    """Return the first few images of a folder, or else made-up ones."""
+    if folder is not None:
+        catalog = list_folder(folder)
+        return replace(catalog, cases=catalog.cases[:MAX_IMAGES_CHECKED])
+    # Enlarging these gives everything from smooth blots of colour to fine noise.
+    random = np.random.default_rng(0)
+    source = ListSource.of(random.integers(256, size=(2**power, 2**power, 3), dtype=np.uint8) for power in range(1, 9))
+    return Catalog.of(source, [Case.of(image_id, NO_LABEL) for image_id in source.images])
+
+
+def to_onnx(classifier: FittedClassifier, catalog: Catalog) -> tuple[bytes, float]:
+    """Return the file of a classifier that is on the CPU, from pixels [N, S, S, 3] to probabilities [N, C].
+
+    Also return the most that one of those differs from `predict`'s, on a catalog's images.
+    """
     if classifier.facts is not None:
         raise UserError(
             f"This classifier uses {in_a_line(classifier.facts.names)} beside each image, and an exported one takes "
@@ -54,26 +79,39 @@ def require_exportable(classifier: FittedClassifier) -> None:
     if sum(weights.nbytes for weights in classifier.model.state_dict().values()) > MAX_BYTES:
         raise UserError("This classifier's network is past the 2 GB that an ONNX file holds. Fit a smaller backbone.")
 
-
-def to_onnx(classifier: FittedClassifier) -> bytes:
-    """Return the file of a classifier that is on the CPU, from pixels [N, S, S, 3] to probabilities [N, C]."""
+    log.info("Converting the classifier, which takes up to a minute.")
     model = _trace(classifier)
     _drop_source_paths(model.graph)
     _repeat_for_each_image(model, classifier.model.image_size, len(classifier.classes))
-    helper.set_model_props(model, metadata_of(classifier))
+    helper.set_model_props(model, _metadata(classifier))
     onnx.checker.check_model(model)
-    return model.SerializeToString()
+    content = model.SerializeToString()
+
+    difference = _largest_difference(classifier, content, catalog)
+    if not difference <= TOLERANCE:
+        raise UserError(
+            f"The ONNX form of {_name(classifier)} differs from predict by {difference:.2g} in a probability, so it "
+            "was not written. Fit model=auto, and export that."
+        )
+    return content, difference
 
 
-def run_onnx(content: bytes, pixels: NDArray[np.uint8]) -> Floats:
-    """Return ONNX Runtime's probabilities [N, C] for pixels [N, S, S, 3]."""
+def _largest_difference(classifier: FittedClassifier, content: bytes, catalog: Catalog) -> float:
+    expected = classifier.predict(catalog, CPU, DEFAULT_COVERAGE, use_cache=False)
+    expected.require_all_read()
+    pixels = np.stack([decode(catalog.source, image_id, classifier.model.resize) for image_id in expected.ids])
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3  # Errors only.
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-    return session.run([OUTPUT], {INPUT: pixels})[0]
+    (probabilities,) = session.run([OUTPUT], {INPUT: pixels})
+    return float(np.abs(probabilities - expected.answers.probabilities).max())
 
 
-def metadata_of(classifier: FittedClassifier) -> dict[str, str]:
+def _name(classifier: FittedClassifier) -> str:
+    return f"model={classifier.model.head_spec.name} on backbone={classifier.model.backbone_spec.name}"
+
+
+def _metadata(classifier: FittedClassifier) -> dict[str, str]:
     """Return what a caller must know, as the text that ONNX's metadata holds. Lists are in JSON."""
     resize = classifier.model.resize
     metadata = {
@@ -107,8 +145,8 @@ def _trace(classifier: FittedClassifier) -> onnx.ModelProto:
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().splitlines()[0]
         raise UserError(
-            f"model={classifier.model.head_spec.name} on backbone={classifier.model.backbone_spec.name} can't be "
-            f"exported, as ONNX has no form for one of its steps ({cause:.160}). Fit model=auto, and export that."
+            f"{_name(classifier)} can't be exported, as ONNX has no form for one of its steps ({cause:.160}). "
+            "Fit model=auto, and export that."
         ) from None
     assert program is not None
     return program.model_proto

@@ -170,7 +170,7 @@ def _patients(
     in a folder beside copies of that patient's images and of no one else's. A false match only keeps an image
     out of one fold, so every match counts.
     """
-    patient_of_row = labelled.table["group"].factorize()[0].tolist()
+    patient_of_row = labelled.group_numbers.tolist()
     patients_by_name = defaultdict(set)
     dicom_ids = dicom_patients(labelled.source, labelled.column("id"))
     for patient, group, dicom_id in zip(patient_of_row, labelled.column("group"), dicom_ids, strict=True):

@@ -1,19 +1,29 @@
 """A saved classifier's figures on labelled images that it has never seen, by image and by patient or lesion."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import pandas as pd
 
+from fsl.classifier.file import load_classifier
 from fsl.classifier.fitted import FittedClassifier, Predictions, too_few_to_judge
 from fsl.classifier.held_out_images import HeldOutImages
 from fsl.classifier.verdicts import Verdicts, group_verdicts
-from fsl.data.patients import patient_numbers, verdict_names
-from fsl.errors import counted
+from fsl.config.building import read_data, skips_missing_images
+from fsl.config.commands import ValidateOptions
+from fsl.config.request import Request
+from fsl.config.settings import Settings
+from fsl.data.catalog import Catalog
+from fsl.data.loading import add_digests_and_groups
+from fsl.data.patients import patient_numbers
+from fsl.data.subsets import only_split
+from fsl.data.tables.extra_columns import named_columns
+from fsl.errors import UserError, counted
 from fsl.metrics.assessment import Assessment, LabelledPredictions
 from fsl.metrics.calibration import Numbers
-from fsl.notes import Note
+from fsl.metrics.subgroups import notes_on_subgroups
+from fsl.models.hardware import find_device
+from fsl.notes import Note, announce
 from fsl.results.files import versions
 from fsl.storage.migrations import format_stamp
 from fsl.tasks.base import NO_TARGET
@@ -40,49 +50,55 @@ class GroupLevel(NamedTuple):
 
 @dataclass(frozen=True)
 class Validation:
-    """All that `validate` finds. `prevalence` is the share of positives to give predictive values for, if any."""
+    """All that `validate` finds."""
 
     classifier: FittedClassifier
     held_out: HeldOutImages
     predictions: Predictions
     assessment: Assessment
     group_level: GroupLevel | None
-    coverage: float
-    prevalence: float | None
+    options: ValidateOptions
+    notes: list[Note]
 
     @classmethod
-    def of(
-        cls,
-        classifier: FittedClassifier,
-        held_out: HeldOutImages,
-        predictions: Predictions,
-        subgroup_cells: pd.DataFrame,
-        coverage: float,
-        prevalence: float | None,
-    ) -> Self:
-        """Assess the predictions for every image of `held_out`. `subgroup_cells` has a row for each too."""
+    def of(cls, request: Request, settings: Settings, options: ValidateOptions) -> Self:
+        """Score the classifier that the options name, on the cases of the request's data that are a fair test of it."""
+        device = find_device(settings.trainer["accelerator"])
+        classifier = load_classifier(options.classifier)
+        if options.prevalence is not None and classifier.operating_point is None:
+            raise UserError("prevalence= is for a decision, which this classifier lacks. Fit it again with positive=.")
+        # The split is picked first. Loading would drop a test image with a copy among the training ones, uncounted.
+        listed = only_split(read_data(request, settings), options.use)
+        classifier.facts_of(listed)  # A column that is lacking is named before any image is read.
+        loaded = add_digests_and_groups(listed, skips_missing_images(settings))
+        held_out = HeldOutImages.of(classifier, loaded, options.same_source)
         catalog = held_out.catalog
-        calibrated = classifier.calibrated
+        cells = named_columns(catalog, options.subgroups, "subgroups")
+        notes = [*catalog.warnings, *held_out.notes, *classifier.notes_on_facts(catalog), *notes_on_subgroups(cells)]
+        announce(notes)
+
+        predictions = classifier.predict(catalog, device, options.coverage)
+        predictions.require_all_read()
         # Lesions may group the verdicts, but one patient's lesions are not independent evidence.
         images = LabelledPredictions(predictions.answers.probabilities, held_out.labels, patient_numbers(catalog))
-        assessment = classifier.assess(images, coverage, prevalence, subgroup_cells)
+        assessment = classifier.assess(images, options.coverage, options.prevalence)
+        assessment.subgroups = classifier.assess_subgroups(images, options.coverage, cells)
+        level = _group_level(classifier, catalog, images, options) if catalog.has_groups else None
+        validation = cls(classifier, held_out, predictions, assessment, level, options, notes)
+        cautions = validation._cautions()
+        announce(cautions)
+        return replace(validation, notes=[*notes, *cautions])
 
-        level = None
-        if catalog.has_groups:
-            verdicts = group_verdicts(calibrated, images.probabilities, verdict_names(catalog), coverage)
-            labels = calibrated.task.group_targets(images.labels, verdicts.group_of_image)
-            _, first_images = np.unique(verdicts.group_of_image, return_index=True)
-            groups = LabelledPredictions(verdicts.probabilities, labels, images.groups[first_images])
-            scored = groups.take(labels != NO_TARGET)
-            level = GroupLevel(verdicts, labels, classifier.assess(scored, coverage, prevalence))
-        return cls(classifier, held_out, predictions, assessment, level, coverage, prevalence)
+    @property
+    def coverage(self) -> float:
+        return self.options.coverage
 
     @property
     def unit(self) -> str:
         """What the intervals count: `patient`, or `image` if the data names no patients."""
         return "patient" if self.held_out.catalog.has_groups else "image"
 
-    def notes(self) -> list[Note]:
+    def _cautions(self) -> list[Note]:
         """Return what the figures can't be trusted for."""
         notes = []
         if not self.held_out.catalog.has_groups:
@@ -100,7 +116,7 @@ class Validation:
         return notes
 
     def to_json(self) -> dict[str, Any]:
-        """Return the contents of `validation.json`, apart from its warnings. They name no file or patient."""
+        """Return the contents of `validation.json`. They name no file or patient."""
         point = self.classifier.operating_point
         groups = None
         if (level := self.group_level) is not None:
@@ -115,13 +131,14 @@ class Validation:
             "subgroups": {column: self._by_subgroup(each) for column, each in self.assessment.subgroups.items()},
             "settings": {
                 "coverage": self.coverage,
-                "prevalence": self.prevalence,
+                "prevalence": self.options.prevalence,
                 "threshold": None if point is None else point.threshold,
                 "target_sensitivity": None if point is None else point.target,
             },
             "fingerprint": self.held_out.catalog.fingerprint,
             "fitted_fingerprint": self.classifier.record.get("fingerprint"),
             "versions": versions(),
+            "warnings": [{"kind": note.kind, "message": note.message} for note in self.notes],
         }
 
     def _figures(self, assessment: Assessment) -> dict[str, Any]:
@@ -134,3 +151,13 @@ class Validation:
             name: {"too_few_patients": each.has_too_few_patients, **each.to_json(self.classifier.class_names)}
             for name, each in assessments.items()
         }
+
+
+def _group_level(
+    classifier: FittedClassifier, catalog: Catalog, images: LabelledPredictions, options: ValidateOptions
+) -> GroupLevel:
+    verdicts = group_verdicts(classifier.calibrated, images.probabilities, catalog, options.coverage)
+    labels = classifier.calibrated.task.group_targets(images.labels, verdicts.group_of_image)
+    _, first_images = np.unique(verdicts.group_of_image, return_index=True)
+    scored = LabelledPredictions(verdicts.probabilities, labels, images.groups[first_images]).take(labels != NO_TARGET)
+    return GroupLevel(verdicts, labels, classifier.assess(scored, options.coverage, options.prevalence))

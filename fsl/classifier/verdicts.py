@@ -7,10 +7,13 @@ of their probabilities ignores the first fact, and their product ignores the sec
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import pandas as pd
+from numpy.typing import NDArray
 from scipy.special import softmax
 
 from fsl.classifier.calibrated import Calibrated
+from fsl.data.catalog import Catalog
+from fsl.data.patients import verdict_names
 from fsl.metrics.calibration import Floats, Mask, Numbers
 
 # The correlation that is assumed until a fit's own groups say otherwise, and how many repeated images it is worth.
@@ -39,8 +42,8 @@ class Verdicts(NamedTuple):
     disagree: Mask
 
 
-def group_verdicts(calibrated: Calibrated, probabilities: Floats, groups: ArrayLike, coverage: float) -> Verdicts:
-    """Combine the probabilities [Q, C] of images into one verdict for each of their groups [Q].
+def group_verdicts(calibrated: Calibrated, probabilities: Floats, catalog: Catalog, coverage: float) -> Verdicts:
+    """Combine the probabilities [Q, C] of a catalog's cases into one verdict for each patient or lesion.
 
     1. Find how alike the scores of one group's images are, from the classifier's held-out scores.
     2. Average the logarithms of each group's probabilities.
@@ -48,12 +51,9 @@ def group_verdicts(calibrated: Calibrated, probabilities: Floats, groups: ArrayL
 
     A group of one image keeps that image's probabilities and plausible labels.
     """
-    names, group_of_image, sizes = np.unique(np.asarray(groups), return_inverse=True, return_counts=True)
+    names, group_of_image, sizes = np.unique(verdict_names(catalog), return_inverse=True, return_counts=True)
     pooled = pool_probabilities(probabilities, group_of_image, correlation_within_groups(calibrated))
-
-    is_likeliest = np.eye(probabilities.shape[1])[probabilities.argmax(axis=1)]
-    votes = _means(is_likeliest, group_of_image)
-    disagree = np.count_nonzero(votes, axis=1) > 1
+    disagree = pd.Series(probabilities.argmax(axis=1)).groupby(group_of_image).nunique().to_numpy() > 1
     return Verdicts(names, group_of_image, sizes, pooled, calibrated.plausible(pooled, coverage), disagree)
 
 
@@ -117,7 +117,4 @@ def intraclass_correlation(scores: Floats, labels: Numbers, groups: Numbers) -> 
 
 def _means(values: Floats, group_of_row: Numbers) -> Floats:
     """Return the mean [G, C] of values [N, C] in each group. Groups [N] are numbered from 0, and none is empty."""
-    sizes = np.bincount(group_of_row)
-    sums = np.zeros((len(sizes), values.shape[1]))
-    np.add.at(sums, group_of_row, values)
-    return sums / sizes[:, None]
+    return pd.DataFrame(values).groupby(group_of_row).mean().to_numpy()

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from fsl.app.serving import listen, serving
 from fsl.commands import command
-from fsl.commands.fit import classifier_request, fit_classifier, write_classifier
+from fsl.commands.fit import classifier_request, write_classifier
 from fsl.commands.predict import PAGE, TABLE, write_predictions
-from fsl.commands.suggest import adviser_for
 from fsl.config.commands import DEFAULT_COVERAGE, FitOptions, LabelOptions
 from fsl.config.request import Request
 from fsl.errors import counted
@@ -52,6 +51,7 @@ def open_workspace(options: LabelOptions) -> Iterator["Workspace"]:
     """Start or carry on labelling a folder, and hold `out` against other commands."""
     request = Request.of(options.keys)
     from fsl.app.workspace import Workspace
+    from fsl.labelling.advice import Adviser
     from fsl.labelling.collection import Collection
     from fsl.labelling.label_store import LabelStore, read_progress
 
@@ -61,13 +61,14 @@ def open_workspace(options: LabelOptions) -> Iterator["Workspace"]:
         collection = Collection.of(options.images, patient_source)
         announce(collection.catalog.warnings)
         store = LabelStore(out.path, collection, patient_source)
-        adviser = adviser_for(request, collection)
+        adviser = Adviser(request, collection)
         keys = options.keys | {"image_size": adviser.image_size}
         yield Workspace(collection, store, adviser, partial(_save, out, options.images, keys))
 
 
 def _save(out: OutputFolder, images: Path, keys: dict[str, Any], labelled: "Catalog") -> None:
     """Write what `fit` and `predict` would, and switch to all those files at once."""
+    from fsl.classifier.fitting import fit_classifier
     from fsl.data.folders.to_classify import list_folder
     from fsl.models.hardware import find_device
 

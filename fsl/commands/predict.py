@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fsl.commands import command
 from fsl.config.commands import PredictOptions
 from fsl.config.request import Request
-from fsl.errors import UserError, bullets, counted
+from fsl.errors import UserError
 from fsl.notes import Note, announce
 from fsl.storage.output_folder import OutputFolder
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import torch
 
     from fsl.classifier.calibrated import Answers
-    from fsl.classifier.fitted import FittedClassifier, Predictions
+    from fsl.classifier.fitted import FittedClassifier
     from fsl.classifier.verdicts import Verdicts
     from fsl.data.catalog import Catalog
     from fsl.metrics.assessment import Decisions
@@ -101,12 +101,6 @@ def predict(options: PredictOptions) -> PredictResult:
     return replace(result, folder=out.path)
 
 
-def require_all_read(predictions: "Predictions") -> None:
-    if predictions.faults:
-        faults = [f"{name}: {fault}" for name, fault in predictions.faults.items()]
-        raise UserError(f"Can't read {counted(len(faults), 'image')}. Replace or remove each:{bullets(faults)}")
-
-
 def _list_images(options: PredictOptions, request: Request) -> "Catalog":
     from fsl.config.building import read_data, skips_missing_images
     from fsl.data.folders.to_classify import list_folder
@@ -138,26 +132,29 @@ def write_predictions(
 ) -> PredictResult:
     """Classify a catalog's images, and write the tables and the pages."""
     from fsl.classifier.verdicts import group_verdicts
-    from fsl.data.patients import patient_ids, verdict_names
     from fsl.data.subsets import only_images
+    from fsl.reports.prediction_tables import group_table, image_table, with_input_columns, write_table
     from fsl.reports.predictions import write_pages
 
-    facts = fitted.facts_in(catalog.cells)
-    cautions = [*fitted.cautions(coverage), *fitted.notes_on_facts(facts, catalog.column("id"))]
+    cautions = [*fitted.cautions(coverage), *fitted.notes_on_facts(catalog)]
     announce(cautions)
-
-    predictions = fitted.predict(catalog.source, catalog.column("id"), device, coverage, facts=facts)
+    predictions = fitted.predict(catalog, device, coverage)
     readable = only_images(catalog, predictions.ids)
-    overlap_notes = fitted.notes_on_overlap(predictions, patient_ids(readable))
+    overlap_notes = fitted.notes_on_overlap(predictions, readable)
     announce(overlap_notes)
+
+    table = image_table(fitted, predictions, coverage)
+    if catalog.header:
+        in_the_users_order = table.loc[catalog.cells.index]
+        write_table(folder / TABLE, with_input_columns(in_the_users_order, catalog.cells), keep_numbers=True)
+    else:
+        write_table(folder / TABLE, table.sort_index())
     verdicts = None
     if catalog.has_groups and predictions.ids:
-        names = verdict_names(readable)
-        verdicts = group_verdicts(fitted.calibrated, predictions.answers.probabilities, names, coverage)
-
+        verdicts = group_verdicts(fitted.calibrated, predictions.answers.probabilities, readable, coverage)
+        write_table(folder / GROUP_TABLE, group_table(fitted, verdicts, coverage))
     notes = [*cautions, *overlap_notes]
     headline = write_pages(folder, fitted, predictions, verdicts, catalog.source, coverage, notes)
-    _write_tables(folder, fitted, predictions, verdicts, catalog, coverage)
     return PredictResult(
         images=predictions.ids,
         classes=fitted.classes,
@@ -170,23 +167,3 @@ def write_predictions(
         verdicts=verdicts,
         folder=folder,
     )
-
-
-def _write_tables(
-    folder: Path,
-    classifier: "FittedClassifier",
-    predictions: "Predictions",
-    verdicts: "Verdicts | None",
-    catalog: "Catalog",
-    coverage: float,
-) -> None:
-    from fsl.reports.prediction_tables import group_table, image_table, with_input_columns, write_table
-
-    table = image_table(classifier, predictions, coverage)
-    if catalog.cells.columns.empty:
-        write_table(folder / TABLE, table.sort_index())
-    else:
-        in_the_users_order = table.loc[catalog.cells.index.intersection(table.index)]
-        write_table(folder / TABLE, with_input_columns(in_the_users_order, catalog.cells), keep_numbers=True)
-    if verdicts is not None:
-        write_table(folder / GROUP_TABLE, group_table(classifier, verdicts, coverage))

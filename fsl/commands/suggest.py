@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fsl.commands import command
-from fsl.commands.fit import frozen_model
 from fsl.config.commands import COLUMN_KEYS, SuggestOptions
 from fsl.config.request import Request
 from fsl.errors import UserError, counted, in_a_line
@@ -14,7 +13,6 @@ from fsl.storage.output_folder import OutputFolder
 from fsl.storage.spreadsheets import write_csv
 
 if TYPE_CHECKING:
-    from fsl.labelling.advice import Adviser
     from fsl.labelling.collection import Collection
     from fsl.labelling.label_table import LabelTable
 
@@ -64,7 +62,7 @@ def suggest(options: SuggestOptions) -> SuggestResult:
         warnings = [*collection.catalog.warnings, *_notes_on_labels(table, collection)]
         announce(warnings)
 
-        reasons, faults = _choose(adviser_for(request, collection), collection, table, options.count)
+        reasons, faults = _choose(request, collection, table, options.count)
         late_warnings = _notes_on_choice(len(reasons), options.count, faults)
         announce(late_warnings)
         with out.replacing() as staged:
@@ -72,16 +70,6 @@ def suggest(options: SuggestOptions) -> SuggestResult:
     return SuggestResult(
         list(reasons), list(reasons.values()), faults, warnings + late_warnings, out.path / SUGGESTIONS_FILE
     )
-
-
-def adviser_for(request: Request, collection: "Collection") -> "Adviser":
-    """Build `auto`, on the backbone that the keys name. This may download weights."""
-    from fsl.labelling.advice import Adviser
-    from fsl.models.hardware import find_device
-
-    request = request.with_defaults({"model": "auto"})
-    device = find_device(request.settings().trainer["accelerator"])
-    return Adviser(frozen_model(request, collection.catalog), collection, device)
 
 
 def _read_labels(path: Path, collection: "Collection", columns: dict[str, Any]) -> "LabelTable":
@@ -119,11 +107,13 @@ def _notes_on_choice(chosen: int, count: int, faults: dict[str, str]) -> list[No
 
 
 def _choose(
-    adviser: "Adviser", collection: "Collection", table: "LabelTable", count: int
+    request: Request, collection: "Collection", table: "LabelTable", count: int
 ) -> tuple[dict[str, str], dict[str, str]]:
     """Return the reason for each chosen image, and the fault of each unusable one, by their ids."""
+    from fsl.labelling.advice import Adviser
     from fsl.labelling.label_store import Answers
 
+    adviser = Adviser(request, collection)
     faults = dict(collection.faults)
     for chunk in adviser.embed(collection.ids):
         faults |= chunk.faults

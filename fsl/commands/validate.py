@@ -6,23 +6,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fsl.commands import command
-from fsl.commands.predict import require_all_read
 from fsl.config.commands import ValidateOptions
 from fsl.config.request import Request
 from fsl.errors import UserError
-from fsl.notes import Note, announce
+from fsl.notes import Note
 from fsl.storage.atomic import write_text
 from fsl.storage.file_names import CLASSIFIER_FILE, REPORT_PAGE
 from fsl.storage.output_folder import OutputFolder
 
 if TYPE_CHECKING:
-    from fsl.classifier.validation import Validation
     from fsl.metrics.assessment import Assessment
     from fsl.metrics.estimates import Estimate
 
 FIGURES = "validation.json"
 IMAGE_TABLE = "validation.csv"
 GROUP_TABLE = "validation-groups.csv"
+FILES = (FIGURES, IMAGE_TABLE, GROUP_TABLE, REPORT_PAGE)
 
 
 @dataclass(frozen=True)
@@ -69,58 +68,20 @@ def validate(options: ValidateOptions) -> ValidateResult:
         raise UserError(f"Name the labelled images, as in: {options.example()}")
     if (options.out / CLASSIFIER_FILE).exists():
         raise UserError(f"{options.out} holds a classifier, which has a report of its own. Choose another out=.")
-    out = OutputFolder(options.out, "validation", options.overwrite)
-    with out.claimed([FIGURES, IMAGE_TABLE, GROUP_TABLE, REPORT_PAGE]):
-        validation, notes = _validate(request, options)
-        return _save(validation, notes, out)
+    with OutputFolder(options.out, "validation", options.overwrite).claimed(FILES) as out:
+        settings = request.settings()
+        from fsl.classifier.validation import Validation
+        from fsl.reports import validation_report
 
-
-def _validate(request: Request, options: ValidateOptions) -> tuple["Validation", list[Note]]:
-    settings = request.settings()
-    from fsl.classifier.file import load_classifier
-    from fsl.classifier.held_out_images import HeldOutImages
-    from fsl.classifier.validation import Validation
-    from fsl.config.building import read_data, skips_missing_images
-    from fsl.data.loading import add_digests_and_groups
-    from fsl.data.subsets import only_split
-    from fsl.data.tables.extra_columns import named_columns
-    from fsl.metrics.subgroups import notes_on_subgroups
-    from fsl.models.hardware import find_device
-
-    device = find_device(settings.trainer["accelerator"])
-    fitted = load_classifier(options.classifier)
-    if options.prevalence is not None and fitted.operating_point is None:
-        raise UserError("prevalence= is for a decision, which this classifier lacks. Fit it again with positive=.")
-    # The split is picked first. Loading would drop a test image with a copy among the training ones, uncounted.
-    listed = only_split(read_data(request, settings), options.use)
-    facts = fitted.facts_in(listed.cells)
-    held_out = HeldOutImages.of(
-        fitted, add_digests_and_groups(listed, skips_missing_images(settings)), options.same_source
-    )
-    catalog = held_out.catalog
-    ids = catalog.column("id")
-    subgroup_cells = named_columns(catalog, options.subgroups, "subgroups")
-    notes = [*held_out.notes, *fitted.notes_on_facts(facts, ids), *notes_on_subgroups(subgroup_cells)]
-    announce([*catalog.warnings, *notes])
-
-    predictions = fitted.predict(catalog.source, ids, device, options.coverage, facts=facts)
-    require_all_read(predictions)
-    validation = Validation.of(fitted, held_out, predictions, subgroup_cells, options.coverage, options.prevalence)
-    announce(validation.notes())
-    return validation, [*catalog.warnings, *notes, *validation.notes()]
-
-
-def _save(validation: "Validation", notes: list[Note], out: OutputFolder) -> ValidateResult:
-    from fsl.reports import validation_report
-
-    figures = validation.to_json() | {"warnings": [{"kind": note.kind, "message": note.message} for note in notes]}
-    level = validation.group_level
-    with out.replacing() as staged:
-        write_text(staged / FIGURES, json.dumps(figures, indent=2, allow_nan=False) + "\n")
-        validation_report.write_scored_images(staged / IMAGE_TABLE, validation)
-        if level is not None:
-            validation_report.write_scored_groups(staged / GROUP_TABLE, validation)
-        validation_report.write_validation_page(staged / REPORT_PAGE, validation, notes)
+        validation = Validation.of(request, settings, options)
+        figures = validation.to_json()
+        level = validation.group_level
+        with out.replacing() as staged:
+            write_text(staged / FIGURES, json.dumps(figures, indent=2, allow_nan=False) + "\n")
+            validation_report.write_scored_images(staged / IMAGE_TABLE, validation)
+            if level is not None:
+                validation_report.write_scored_groups(staged / GROUP_TABLE, validation)
+            validation_report.write_validation_page(staged / REPORT_PAGE, validation, validation.notes)
     return ValidateResult(
         balanced_accuracy=validation.assessment.balanced_accuracy,
         classes=validation.classifier.classes,
@@ -129,7 +90,7 @@ def _save(validation: "Validation", notes: list[Note], out: OutputFolder) -> Val
         subgroups=validation.assessment.subgroups,
         overlap=validation.held_out.overlap,
         figures=figures,
-        warnings=notes,
+        warnings=validation.notes,
         summary=validation_report.summarise(validation),
         folder=out.path,
         page=out.path / REPORT_PAGE,

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 
+from fsl.classifier.fitting import frozen_model
 from fsl.classifier.suspects import MIN_ODDS_AGAINST
+from fsl.config.request import Request
 from fsl.labelling.choosing import choose
 from fsl.labelling.collection import Collection
 from fsl.labelling.current_fit import NO_LABEL, CurrentFit
 from fsl.labelling.label_store import Answers
 from fsl.models.features import Chunk
-from fsl.models.model import Model
+from fsl.models.hardware import find_device
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Advice:
             return None
         if image_id not in self.positions or image_id in self.answers.labels:
             return None
-        return self.current_fit.guess(self.positions[image_id])
+        probabilities = self.current_fit.probabilities[self.positions[image_id]]
+        return int(self.current_fit.classes[probabilities.argmax()]), float(probabilities.max())
 
     def odds_against(self, image_id: str, answers: Answers) -> float:
         """Return the held-out odds against an image's label in `answers`, or 0 if that label hasn't been judged."""
@@ -61,10 +64,14 @@ class Adviser:
         ids: The images that have been embedded, in that order.
     """
 
-    def __init__(self, model: Model, collection: Collection, device: torch.device) -> None:
+    def __init__(self, request: Request, collection: Collection) -> None:
+        """Build `auto`, on the backbone that the keys name. This may download weights."""
+        request = request.with_defaults({"model": "auto"})
+        device = find_device(request.settings().trainer["accelerator"])
+        model = frozen_model(request, collection.catalog)
         self.image_size = model.image_size
         self.ids: list[str] = []
-        self._head = model.eval().head
+        self._head = model.head
         self._embedder = model.embedder(device)
         self._collection = collection
         self._features = torch.empty(0)

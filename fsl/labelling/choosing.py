@@ -8,12 +8,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from fsl.labelling.current_fit import CurrentFit
-from fsl.metrics.calibration import Numbers
+from fsl.metrics.calibration import Floats, Mask, Numbers
 
 # An image stands for another by exp(SHARPNESS * (cosine - 1)).
 SHARPNESS = 5.0
@@ -30,8 +29,6 @@ TYPICAL = "It is typical of images that have no label yet."
 UNSURE = "The classifier is unsure of it, and other images are like it."
 SAME_PATIENT = "Its patient has been asked about, but so have the others."
 NEAR_DUPLICATE = "It nearly repeats an earlier image, but so do the others."
-
-Mask = NDArray[np.bool_]
 
 
 class Choice(NamedTuple):
@@ -79,42 +76,33 @@ def choose(
     is_duplicate = (torch.maximum(to_labelled, to_skipped) >= NEAR_DUPLICATE_COSINE).numpy()
     is_known_patient = np.isin(groups[rows], groups[labelled])
     is_open = np.ones(len(rows), dtype=bool)
-    doubts = None if current_fit is None else _Doubts(current_fit, rows)
+    if current_fit is not None:
+        guesses = current_fit.probabilities[rows].argmax(axis=1)
+        margins = current_fit.margins[rows]
+        label_counts = current_fit.label_counts.copy()
     choices = []
     for _ in range(min(count, len(rows))):
         candidates = _preferring(~is_known_patient, _preferring(~is_duplicate, is_open))
-        if doubts is not None:
-            candidates = doubts.narrow(candidates)
+        if current_fit is not None:
+            candidates = _least_sure(candidates, label_counts[guesses], margins)
         gains = (similarities[torch.from_numpy(candidates)] - coverage).clamp_(min=0).sum(dim=1)
         best = int(np.flatnonzero(candidates)[int(gains.argmax())])
-        reason = _reason(is_duplicate[best], is_known_patient[best], has_classifier=doubts is not None)
+        reason = _reason(is_duplicate[best], is_known_patient[best], has_classifier=current_fit is not None)
         choices.append(Choice(int(rows[best]), reason))
 
         coverage = torch.maximum(coverage, similarities[best])
         is_duplicate |= (cosines[best] >= NEAR_DUPLICATE_COSINE).numpy()
         is_known_patient |= groups[rows] == groups[rows[best]]
         is_open[best] = False
-        if doubts is not None:
-            doubts.expect_label(best)
+        if current_fit is not None:
+            label_counts[guesses[best]] += 1
     return choices
 
 
-class _Doubts:
-    """Where a classifier needs labels, among M images. `fit` balances the classes, so the rarest one limits it most."""
-
-    def __init__(self, current_fit: CurrentFit, rows: Numbers) -> None:
-        self._guesses = current_fit.probabilities[rows].argmax(axis=1)
-        self._margins = current_fit.margins[rows]
-        self._label_counts = current_fit.label_counts.copy()
-
-    def narrow(self, candidates: Mask) -> Mask:
-        """Keep the less sure of those candidates [M] whose likeliest class has the fewest labels."""
-        counts = self._label_counts[self._guesses]
-        of_rarest = candidates & (counts == counts[candidates].min())
-        return of_rarest & (self._margins <= np.quantile(self._margins[of_rarest], UNSURE_SHARE))
-
-    def expect_label(self, position: int) -> None:
-        self._label_counts[self._guesses[position]] += 1
+def _least_sure(candidates: Mask, label_counts: Numbers, margins: Floats) -> Mask:
+    """Keep the less sure candidates [M] of the class with the fewest labels, since that class limits a fit most."""
+    of_rarest = candidates & (label_counts == label_counts[candidates].min())
+    return of_rarest & (margins <= np.quantile(margins[of_rarest], UNSURE_SHARE))
 
 
 def _sample(rows: Numbers, groups: Numbers, known_patients: Numbers) -> Numbers:

@@ -16,7 +16,6 @@ from fsl.metrics.estimates import Estimate
 NO_LABEL = -1
 # A class needs this many patients before held-out figures are shown. With fewer, the interval is nearly everything.
 MIN_PATIENTS_FOR_FIGURES = 3
-IMAGES_PER_BLOCK = 2048
 
 
 @dataclass(frozen=True)
@@ -50,24 +49,17 @@ class CurrentFit:
             return None
         _, patients = np.unique(groups[rows], return_inverse=True)
         calibrated = Calibrated.fit(head, features[rows], torch.from_numpy(targets), torch.from_numpy(patients))
-        scores = torch.cat([calibrated.scores(head, block) for block in features.split(IMAGES_PER_BLOCK)])
+        probabilities = calibrated.probabilities(calibrated.scores(head, features))
 
-        judged = calibrated.judged
-        held_out = calibrated.held_out_probabilities[judged]
         odds = np.zeros(len(labels))
-        odds[rows[judged]] = odds_against(held_out, targets[judged])
+        odds[rows] = odds_against(calibrated.held_out_probabilities, targets)
         assessment = calibrated.task.assess(calibrated.held_out)
         fewest_patients = min(each.sensitivity.patients for each in assessment.classes)
         balanced_accuracy = assessment.balanced_accuracy if fewest_patients >= MIN_PATIENTS_FOR_FIGURES else None
-        return cls(classes, label_counts, calibrated.probabilities(scores), odds, balanced_accuracy)
+        return cls(classes, label_counts, probabilities, odds, balanced_accuracy)
 
     @property
     def margins(self) -> Floats:
         """How sure it is of each image [N]: the log odds of the likeliest class against the second."""
         two_likeliest = np.log(np.sort(self.probabilities, axis=1)[:, -2:].clip(min=np.finfo(float).tiny))
         return two_likeliest[:, 1] - two_likeliest[:, 0]
-
-    def guess(self, row: int) -> tuple[int, float]:
-        """Return the number of an image's likeliest class, and its probability."""
-        likeliest = self.probabilities[row].argmax()
-        return int(self.classes[likeliest]), float(self.probabilities[row, likeliest])

@@ -1,0 +1,210 @@
+"""The one fit, from a user's keys to a classifier and its figures. `fit`, `fsl.Classifier` and the page all call it."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from fsl.audit.shortcuts import find_shortcuts
+from fsl.classifier.adapting import Adapter
+from fsl.classifier.calibrated import DEFAULT_TASK, Calibrated
+from fsl.classifier.cross_validation import CrossValidation
+from fsl.classifier.facts import Facts
+from fsl.classifier.fit_record import FitRecord
+from fsl.classifier.fitted import Example, FittedClassifier
+from fsl.classifier.operating_point import OperatingPoint, positive_class_numbers
+from fsl.classifier.self_training import CPU, require_self_trainable
+from fsl.classifier.unlabelled import Unlabelled, embed_unlabelled
+from fsl.config import building
+from fsl.config.commands import DEFAULT_COVERAGE, FitOptions
+from fsl.config.request import Request
+from fsl.data.catalog import Catalog
+from fsl.data.decoded import thumbnail
+from fsl.data.patients import patient_numbers
+from fsl.data.subsets import only_split, splits_to_use
+from fsl.data.tables.extra_columns import named_columns, require_no_labels
+from fsl.errors import UserError, counted, in_a_line
+from fsl.heads.calling import adapts_backbone, float32_with_gradients
+from fsl.heads.meta.adapting import AdaptingLearner
+from fsl.images.sources import read_each
+from fsl.metrics.calibration import Numbers
+from fsl.metrics.subgroups import notes_on_subgroups
+from fsl.models.hardware import find_device
+from fsl.models.model import Model
+from fsl.models.pretraining import overlap_warnings
+from fsl.models.provenance import count_trained_on
+from fsl.notes import Note, announce
+from fsl.progress import log
+from fsl.results.files import versions
+
+# Fitting compares every image with every other.
+MAX_IMAGES = 50_000
+
+
+def fit_classifier(
+    request: Request, options: FitOptions, unlabelled: Unlabelled | None = None
+) -> tuple[Catalog, CrossValidation]:
+    """Return the cases that were used, and the held-out figures of the classifier that was fitted to them.
+
+    A program may hand over `unlabelled` images in place of the folder that the options name.
+    """
+    splits_to_use(options.use)
+    request = _with_usable_model(request, has_unlabelled=bool(unlabelled or options.unlabelled))
+    if options.unlabelled is not None:
+        unlabelled = Unlabelled.in_folder(options.unlabelled)
+    settings = request.settings()
+    device = find_device(settings.trainer["accelerator"])
+
+    catalog = only_split(building.load_data(request, settings), options.use)
+    fact_cells = named_columns(catalog, options.extra_columns, "data.extra_columns")
+    subgroup_cells = named_columns(catalog, options.subgroups, "subgroups")
+    require_no_labels(fact_cells, catalog.column("label"))
+    if options.positive is not None:
+        positive_class_numbers(catalog.class_names, options.positive)
+    _require_fittable(catalog)
+
+    model = frozen_model(request, catalog)
+    announce(catalog.warnings)  # These are shown and not kept, as they may name files.
+    classes, targets = DEFAULT_TASK.find_classes(catalog.column("label"))
+    calibrated, unlabelled_notes = _fit_head(model, catalog, targets, device, unlabelled)
+    announce(unlabelled_notes)
+    facts = None
+    if options.extra_columns:
+        facts = Facts.fit(fact_cells, calibrated, patient_numbers(catalog))
+        announce(facts.notes_on(fact_cells))
+        calibrated = facts.added_to(calibrated)
+    point = None
+    if options.positive is not None:
+        point = OperatingPoint.fit(calibrated, classes, options.positive, options.sensitivity)
+    announce(notes_on_subgroups(subgroup_cells))
+
+    warnings = [
+        *_data_warnings(model, catalog),
+        *overlap_warnings(model.backbone_spec, settings.data.name, catalog),
+        *find_shortcuts(catalog, [*fact_cells.columns, *subgroup_cells.columns]),
+    ]
+    data = {} if settings.data.is_object else {"data": settings.data.name}
+    classifier = FittedClassifier(
+        model=model,
+        classes=classes,
+        calibrated=calibrated,
+        has_groups=catalog.has_groups,
+        warnings=warnings,
+        examples=_examples(catalog) if options.keep_examples else [],
+        facts=facts,
+        operating_point=point,
+        fit_record=FitRecord.of(catalog),
+        record={"fingerprint": catalog.fingerprint, "versions": versions(), "settings": data | options.recorded()},
+        unlabelled_notes=unlabelled_notes,
+    )
+    figures = CrossValidation.of(classifier, DEFAULT_COVERAGE, options.prevalence)
+    # The fit's groups may be lesions. Subgroups count patients, so that no one patient's value is shown.
+    judged = calibrated.judged
+    by_patient = replace(calibrated.held_out, groups=patient_numbers(catalog)[judged])
+    figures.assessment.subgroups = classifier.assess_subgroups(by_patient, DEFAULT_COVERAGE, subgroup_cells[judged])
+    return catalog, figures
+
+
+def frozen_model(request: Request, catalog: Catalog) -> Model:
+    """Build the model at the size that suits a catalog's images. This may download weights."""
+    settings = request.settings()
+    model = building.build_model(request, settings, Model)
+    building.require_trained(model, request)
+    building.choose_image_size(model, settings, catalog)
+    building.keep_given_layers(model, request)
+    return model.eval()
+
+
+def _with_usable_model(request: Request, has_unlabelled: bool) -> Request:
+    """Check the head before any slow work. Nothing is trained, so one that usually trains Conv-6 gets DINOv2."""
+    settings = request.settings()
+    name = settings.model.name
+    head = building.head_of(request, settings)
+    if head.transductive:
+        raise UserError(
+            f"model={name} is transductive, but a classifier labels each image alone. Choose another model."
+        )
+    if has_unlabelled:
+        require_self_trainable(head, name)
+    building.require_trained_head(request, settings)
+    if request.checkpoint or "backbone" in request.keys:
+        return request
+
+    # Other heads fall back on DINOv2, but an inner loop would move all its weights, at a rate that is meant for Conv-6.
+    if isinstance(head, AdaptingLearner):
+        raise UserError(
+            f"model={name} adapts a backbone that was trained for it. "
+            "Run medfsl train, and give checkpoint=<run>/model.ckpt."
+        )
+    if settings.backbone.name == "conv6":
+        log.warning("model=%s gets frozen backbone=dinov2. For a network that you trained, give checkpoint=.", name)
+        return request.with_defaults({"backbone": "dinov2"})
+    return request
+
+
+def _require_fittable(catalog: Catalog) -> None:
+    if catalog.empty_classes:
+        raise UserError(f"No images of {in_a_line(catalog.empty_classes)}. Add some, or remove the class.")
+    if len(catalog.class_names) < 2:
+        raise UserError(f"The data has only one class, {catalog.class_names[0]}. Add images of at least one other.")
+    if len(catalog) > MAX_IMAGES:
+        raise UserError(f"{len(catalog):,} images are past the limit of {MAX_IMAGES:,} for fitting. Give a sample.")
+
+
+def _fit_head(
+    model: Model, catalog: Catalog, targets: Numbers, device: torch.device, unlabelled: Unlabelled | None
+) -> tuple[Calibrated, list[Note]]:
+    """Return the head's calibrated fit, and notes on the unlabelled images. The model keeps any adapted backbone."""
+    if unlabelled is not None:
+        require_self_trainable(model.head, model.head_spec.name)  # A checkpoint may have taught it to whiten.
+    labels = torch.from_numpy(targets)
+    groups = torch.from_numpy(catalog.group_numbers)
+    embedder = model.embedder(device)
+    rows = np.arange(len(catalog))
+    if adapts_backbone(model.head):
+        adapter = Adapter(model, embedder, catalog, labels, groups)
+        log.info("Adapting the backbone to the labelled images, and then again for each fold that is held out.")
+        model.backbone = adapter.tuned_to(rows)
+        features = adapter.features(model.backbone)
+        tuned_features = adapter.features_tuned_to
+    else:
+        features = embedder.cached(catalog, rows)
+        tuned_features = None
+    embedded = None if unlabelled is None else embed_unlabelled(unlabelled, catalog, embedder)
+    with float32_with_gradients(CPU):
+        if embedded is None:
+            return Calibrated.fit(model.head, features, labels, groups, tuned_features), []
+        notes = [*embedded.notes, *embedded.notes_on_use(features, labels, groups)]
+        return Calibrated.fit(model.head, features, labels, groups, pool=embedded.pool), notes
+
+
+def _data_warnings(model: Model, catalog: Catalog) -> list[Note]:
+    notes = []
+    if not catalog.has_groups:
+        message = "The data names no patients. If one gave several images, the held-out figures are too high."
+        notes.append(Note("no_groups", message))
+    if len(np.unique(patient_numbers(catalog))) < len(set(catalog.column("group"))):
+        message = (
+            "The fit held out lesions, and counted each as a patient. Some patients have several, so its figures may "
+            "be too high. Fit with the patients' column as data.group_column."
+        )
+        notes.append(Note("lesions_as_patients", message))
+    labels_per_image = catalog.table.groupby("digest")["label"].nunique()
+    if disputed := int((labels_per_image > 1).sum()):
+        message = f"The data gives more than one label to {counted(disputed, 'image')}. medfsl check lists them."
+        notes.append(Note("disputed_labels", message))
+    if model.source and (seen := count_trained_on(model.source.trained_on, catalog)):
+        message = (
+            f"The network was trained on {counted(seen, 'labelled image')}, so the held-out figures, the probabilities "
+            "and the sets are too confident."
+        )
+        notes.append(Note("trained_on_examples", message))
+    return notes
+
+
+def _examples(catalog: Catalog) -> list[Example]:
+    thumbnails, faults = read_each(partial(thumbnail, catalog.source), catalog.column("id"), "Keeping examples")
+    for name, fault in faults.items():
+        raise UserError(f"Can't read {name}: {fault}. Replace it with a good copy.")
+    return [Example(name, jpeg) for name, jpeg in thumbnails.items()]
