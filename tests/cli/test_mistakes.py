@@ -106,7 +106,7 @@ def test_a_file_that_is_no_checkpoint_is_refused_and_runs_no_code(refused, isic_
     whole = (isic_run / "model.ckpt").read_bytes()
     for content in (b"", b"some text", whole[: len(whole) // 2], pickle.dumps(RunsCode())):
         Path("model.ckpt").write_bytes(content)
-        assert "not a medfsl checkpoint" in refused("evaluate", "checkpoint=model.ckpt")
+        assert "is damaged, or is not medfsl's" in refused("evaluate", "checkpoint=model.ckpt")
     assert not Path("code ran").exists()
 
 
@@ -115,7 +115,7 @@ def test_a_file_that_is_no_checkpoint_is_refused_and_runs_no_code(refused, isic_
     [
         ({"format": None}, "a torch file, but not a medfsl checkpoint"),
         ({"format_version": 99}, "Upgrade medfsl"),
-        ({"head": {}}, "lacks part"),
+        ({"head": {}}, "is damaged"),
         ({"state_dict": {}}, "don't fit"),
         ({"head": {"name": "os.system", "kwargs": {}}}, "model=os.system is not known"),
     ],

@@ -41,7 +41,7 @@ def test_a_sweep_outlives_a_failed_job_and_skips_the_finished_ones_next_time(med
         ("shot=1,2", "Add --multirun"),
         ("model=pnet,ipnet", "Add --multirun"),
         ("trainer.devices=999", "trainer."),
-        ("trainer.devices=2 trainer.accelerator=cpu train.batch_size=1", "Set train.batch_size=2"),
+        ("recipe=paper trainer.devices=2 trainer.accelerator=cpu train.batch_size=1", "Set train.batch_size=2"),
         ("trainer.strategy=ddp_spawn", "Choose from: auto, ddp"),
         ("plugins=absent.py", "neither a Python file"),
     ],

@@ -125,7 +125,7 @@ def test_a_new_option_of_fit_needs_only_its_class_and_the_code_that_uses_it(tiny
         shutil.copytree(REPOSITORY / folder, folder)
     declared = 'sites: Names = option((), help="where the images were taken", recorded=True)'
     insert("fsl/config/commands.py", declared, before="    keep_examples: bool")
-    insert("fsl/commands/fit.py", 'print("Sites:", *options.sites, sep="|")', before="    require_fittable(catalog)")
+    insert("fsl/classifier/fitting.py", 'print("Sites:", *options.sites, sep="|")', before="    facts = None")
     for label in "ab":
         for number in range(2):
             generated.save_picture(Path("photos", label, f"{number}.png"), label)

@@ -98,7 +98,8 @@ def test_a_failed_write_changes_nothing(store, monkeypatch):
     monkeypatch.setattr("os.fsync", fail)
     with pytest.raises(OSError, match="No space"):
         store.answer("red_1.png", 1, was=None)
-    assert labels_of(store) == read_back() == {"red_0.png": "mole"}
+    assert labels_of(store) == {"red_0.png": "mole"}
+    assert read_back() == {"red_0.png": "mole"}
 
 
 def test_a_table_that_is_edited_meanwhile_keeps_its_rows_and_columns(store):
