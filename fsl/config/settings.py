@@ -1,8 +1,10 @@
 """A run's settings, typed and checked. This module imports no torch, so that a mistake is reported at once."""
 
+import inspect
 import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -161,6 +163,10 @@ class Training:
 
     def seed_for(self, protocol: Protocol) -> int:
         return protocol.seed if self.seed is None else self.seed
+
+
+# `help` would otherwise show the arguments of `__new__`.
+Training.__signature__ = inspect.signature(partial(Training.__init__, None))  # type: ignore[attr-defined, arg-type]
 
 
 def refuse_idle_keys(train: object, recipe: Mapping[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """A run's keys, from the command line and from Python, and back."""
 
+import inspect
 from pathlib import Path
 
 import numpy as np
@@ -45,3 +46,9 @@ def test_typed_values_arrive_as_they_are():
 
 def test_a_training_gives_only_the_keys_that_it_was_given():
     assert plain_keys({"train": fsl.Training(episodes=200)}) == {"train.episodes": 200}
+
+
+def test_help_shows_the_keys_of_a_training():
+    parameters = inspect.signature(fsl.Training).parameters
+    assert list(parameters)[:2] == ["episodes", "way"]
+    assert parameters["batch_size"].default == 2

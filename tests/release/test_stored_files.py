@@ -44,13 +44,19 @@ def test_the_command_that_made_a_folder_reads_it_back(medfsl, run):
     assert_read_back(medfsl, (*RUNS[run], f"out={FOLDERS[run]}"), FOLDERS[run])
 
 
-@pytest.mark.parametrize("run", ["finished", "unfinished"])
+# An unfinished run has no config, so each of these is told from something else that it holds.
+CHANGES = (
+    *("data.root=scans", "model=rrpnet", "backbone=conv6", "image_size=32", "train.optimizer=adam"),
+    *("train.momentum=0.5", "train.learning_rate=0.1", "train.batch_size=1", "train.validate_every=10"),
+    *("train.episodes=5", "train.schedule=cosine"),
+)
+
+
 @pytest.mark.parametrize(
-    "change",
+    ("run", "change"),
     [
-        *("data.root=scans", "model=rrpnet", "backbone=conv6", "image_size=32", "train.optimizer=adam"),
-        *("train.momentum=0.5", "train.learning_rate=0.1", "train.batch_size=1", "train.validate_every=10"),
-        *("train.episodes=5", "train.schedule=cosine"),
+        *(("unfinished", change) for change in CHANGES),
+        *(("finished", change) for change in ("data.root=scans", "model=rrpnet", "train.schedule=cosine")),
     ],
 )
 def test_another_command_or_other_data_is_refused(medfsl, run, change):

@@ -36,12 +36,9 @@ def embedded(monkeypatch, empty_cache):
 
 
 def test_each_model_has_its_own_default_backbone():
-    chosen = [config_of(keys)["backbone"] for keys in (["model=nmf"], [], ["model=nmf", "backbone=vgg11.tv_in1k"])]
-    assert chosen == [
-        {"name": "resnet18", "weights": "resnet18.a1_in1k"},
-        {"name": "conv6"},
-        {"name": "pretrained", "weights": "vgg11.tv_in1k"},
-    ]
+    assert config_of([])["backbone"] == {"name": "conv6"}
+    assert config_of(["model=nmf"])["backbone"] == {"name": "resnet18", "weights": "resnet18.a1_in1k"}
+    assert config_of(["model=nmf", "backbone=vgg11"])["backbone"] == {"name": "pretrained", "weights": "vgg11"}
 
 
 @pytest.mark.parametrize("model", ["knn", "svd", "nmf", "dnmf", "scnmfs", "ipnet"])
@@ -52,10 +49,8 @@ def test_every_head_runs_on_a_frozen_backbone(medfsl, on_breast, model):
     assert results["config"]["image_size"] == 50
     assert results["data"]["official"] is False
     assert results["accuracy"]["mean"] > 0.9
-    sides = [
-        {image.partition("/")[0] for image in scores.image_ids[side.ravel()]} for side in (scores.support, scores.query)
-    ]
-    assert sides == [{"train"}, {"test"}]
+    assert {image.partition("/")[0] for image in scores.image_ids[scores.support.ravel()]} == {"train"}
+    assert {image.partition("/")[0] for image in scores.image_ids[scores.query.ravel()]} == {"test"}
 
 
 def test_train_says_that_there_is_nothing_to_train_and_evaluates(medfsl, on_breast, tmp_path):

@@ -18,9 +18,8 @@ def test_the_catalog_has_the_published_counts(real_data):
 
 def test_a_short_training_learns_and_keeps_lesions_apart(medfsl, real_data):
     root = real_data / "isic2018"
-    assert (
-        medfsl("train", "model=pnet", "data=isic2018", f"data.root={root}", "train.episodes=300", "out=run").status == 0
-    )
+    keys = ("model=pnet", "data=isic2018", f"data.root={root}", "train.episodes=300")
+    assert medfsl("train", *keys, "out=run").status == 0
     assert read_results("run")["chosen_checkpoint"]["val/accuracy"] > 0.65
     scores = Scores.load("run/scores.npz")
     support, query = scores.image_groups[scores.support], scores.image_groups[scores.query]

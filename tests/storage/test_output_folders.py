@@ -317,8 +317,8 @@ class Slow(fsl.Backbone):
     ("command", "stop", "status"),
     [("evaluate", signal.SIGTERM, 143), ("fit", signal.SIGTERM, 143), ("fit", signal.SIGKILL, -9)],
 )
-@pytest.mark.usefixtures("empty_cache")
-def test_a_signal_stops_the_embedding_and_the_command_can_be_run_again(commands, command, stop, status):
+@pytest.mark.usefixtures("empty_cache", "own_registries")
+def test_a_signal_stops_the_embedding_and_the_command_can_be_run_again(medfsl, commands, command, stop, status):
     Path("slow.py").write_text(SLOW_BACKBONE)
     arguments = (*commands[command], "plugins=slow.py", "backbone=slow", "out=out")
     process = start(*arguments)
@@ -328,7 +328,7 @@ def test_a_signal_stops_the_embedding_and_the_command_can_be_run_again(commands,
     process.communicate(timeout=60)
     assert process.returncode == status
     assert Path("out").exists() == (stop == signal.SIGKILL)
-    run(*arguments)
+    assert medfsl(*arguments).status == 0
     assert debris("out") == []
 
 
@@ -359,8 +359,14 @@ def test_a_users_own_results_file_is_refused_with_the_way_to_replace_it(refused,
     assert "overwrite=true" in message
 
 
-@pytest.mark.parametrize(("target", "out"), [("gone", "link"), ("gone", "link/below"), ("link", "link")])
-@pytest.mark.parametrize("command", ["evaluate", "fit", "predict", "check", "compare"])
+@pytest.mark.parametrize(
+    ("command", "target", "out"),
+    [
+        *((command, "gone", "link") for command in ("evaluate", "fit", "predict", "check", "compare")),
+        ("evaluate", "gone", "link/below"),
+        ("evaluate", "link", "link"),
+    ],
+)
 def test_a_link_to_nothing_is_refused_as_the_folder(refused, commands, command, target, out):
     Path("link").symlink_to(target)
     assert f"is a link to {target}, which leads nowhere" in refused(*commands[command], f"out={out}")

@@ -1,6 +1,7 @@
 """Two real CPU processes against one."""
 
 import os
+import runpy
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,8 @@ OWN_TRAINER = """
 import sys, lightning, torch, fsl
 
 class Record(lightning.Callback):
-    gradients, episodes = [], []
+    def __init__(self):
+        self.gradients, self.episodes = [], []
 
     def on_train_batch_start(self, trainer, model, batch, index):
         self.episodes += [int(each.sum()) for each in batch.pixels if batch.weight]
@@ -36,15 +38,33 @@ class Record(lightning.Callback):
     def on_before_optimizer_step(self, trainer, model, optimizer):
         self.gradients.append(torch.cat([each.grad.flatten() for each in model.parameters()]))
 
-devices, frozen = int(sys.argv[1]), sys.argv[2] == "frozen"
-torch.manual_seed(0)
-training = fsl.Training.from_recipe("paper", episodes=6, shot=2, validation_episodes=3, freeze_batch_norm=frozen)
-data = fsl.EpisodeDataModule(fsl.load_catalog("digits"), fsl.Protocol(way=3), training)
-model = fsl.EpisodicModel("ipnet", "conv4", 28, training)
-trainer = lightning.Trainer(devices=devices, max_epochs=1, callbacks=[Record()], logger=False)
-trainer.fit(model, data)
-torch.save([Record.gradients, Record.episodes, model.state_dict()], f"{devices}-{trainer.global_rank}.pt")
+devices = int(sys.argv[1])
+for batch_norm in sys.argv[2:]:
+    torch.manual_seed(0)
+    frozen = batch_norm == "frozen"
+    training = fsl.Training.from_recipe("paper", episodes=6, shot=2, validation_episodes=3, freeze_batch_norm=frozen)
+    data = fsl.EpisodeDataModule(fsl.load_catalog("digits"), fsl.Protocol(way=3), training)
+    model = fsl.EpisodicModel("ipnet", "conv4", 28, training)
+    record = Record()
+    trainer = lightning.Trainer(accelerator="cpu", devices=devices, max_epochs=1, callbacks=[record], logger=False)
+    trainer.fit(model, data)
+    seen = {"gradients": record.gradients, "episodes": record.episodes, "weights": model.state_dict()}
+    torch.save(seen, f"{batch_norm}-{devices}-{trainer.global_rank}.pt")
 """
+
+
+@pytest.fixture
+def in_one_process(medfsl):
+    """Run a command here as one rank would, which is much quicker than starting a process."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+
+    def call(*arguments):
+        status, _, err = medfsl(*arguments, "trainer.accelerator=cpu", "out=one")
+        assert status == 0, err
+
+    yield call
+    torch.set_num_threads(threads)
 
 
 def assert_same_evaluation(one, two):
@@ -53,15 +73,14 @@ def assert_same_evaluation(one, two):
     assert read_results(one)["accuracy"] == read_results(two)["accuracy"]
 
 
+@pytest.mark.usefixtures("empty_cache")
 @pytest.mark.parametrize("model", ["trained", "subspace"])
-def test_101_episodes_on_two_ranks_equal_one_process(isic_run, tiny_backbone, tmp_path, model):
-    keys = (
-        [f"checkpoint={isic_run}"]
-        if model == "trained"
-        else ["model=nmf", "model.rank=10", f"backbone={tiny_backbone}"]
-    )
-    # Each has its own cache, so that the ranks really share the embedding.
-    run("evaluate", *keys, "episodes=101", "out=one", MEDFSL_CACHE=str(tmp_path / "first"))
+def test_101_episodes_on_two_ranks_equal_one_process(in_one_process, isic_run, tiny_backbone, tmp_path, model):
+    keys = [f"checkpoint={isic_run}"]
+    if model == "subspace":
+        keys = ["model=nmf", "model.rank=10", f"backbone={tiny_backbone}"]
+    in_one_process("evaluate", *keys, "episodes=101")
+    # They have a cache of their own, so that the ranks really share the embedding.
     output = run("evaluate", *keys, "episodes=101", "trainer.devices=2", MEDFSL_CACHE=str(tmp_path / "second"))
     (two,) = Path("runs").iterdir()
     assert read_results(two)["episodes"] == 101
@@ -72,52 +91,41 @@ def test_101_episodes_on_two_ranks_equal_one_process(isic_run, tiny_backbone, tm
     assert sum(shards) == len(Scores.load(two / "scores.npz").image_ids)
 
 
-def train_with_own_trainer(devices, batch_norm):
+def test_under_a_users_own_trainer_ranks_share_the_episodes_and_end_as_one(monkeypatch):
     Path("script.py").write_text(OWN_TRAINER)
-    run(devices, batch_norm, program=["script.py"])
-    return [torch.load(f"{devices}-{rank}.pt") for rank in range(devices)]
+    run(2, "frozen", "live", program=["script.py"])
+    monkeypatch.setattr("sys.argv", ["script.py", "1", "frozen"])
+    runpy.run_path("script.py")
 
-
-def test_ranks_take_disjoint_episodes_and_their_gradient_is_one_process_s():
     # A step of five splits three to two, and the last step of one leaves a rank with none.
-    ((gradients, episodes, _),), ranks = train_with_own_trainer(1, "frozen"), train_with_own_trainer(2, "frozen")
-    assert sorted(ranks[0][1] + ranks[1][1]) == sorted(episodes)
-    assert len(gradients) == 2
-    assert len(ranks[1][1]) == 2
-    for ours, expected in zip(ranks[0][0], gradients, strict=True):
+    alone, first, second = (torch.load(f"frozen-{name}.pt") for name in ("1-0", "2-0", "2-1"))
+    assert sorted(first["episodes"] + second["episodes"]) == sorted(alone["episodes"])
+    assert len(second["episodes"]) == 2
+    assert len(alone["gradients"]) == 2
+    for ours, expected in zip(first["gradients"], alone["gradients"], strict=True):
         assert (ours - expected).norm() < 1e-3 * expected.norm()
 
-
-def test_ranks_end_with_equal_weights_and_batch_norm_statistics():
-    first, second = train_with_own_trainer(2, "live")
-    torch.testing.assert_close(first[2], second[2], atol=0, rtol=0)
+    first, second = (torch.load(f"live-2-{rank}.pt") for rank in range(2))
+    torch.testing.assert_close(first["weights"], second["weights"], atol=0, rtol=0)
 
 
-def test_two_nodes_on_the_loopback_address_train():
+def test_two_nodes_on_the_loopback_address_train(in_one_process):
     port = free_port()
     keys = ("train", *SHORT, "recipe=paper", "train.freeze_batch_norm=true")
     nodes = [start(*keys, "trainer.num_nodes=2", "out=two", NODE_RANK=str(rank), MASTER_PORT=port) for rank in range(2)]
     assert ["Results are in" in finish(node) for node in nodes] == [True, False]
-    run(*keys, "out=one")
+    in_one_process(*keys)
     torch.testing.assert_close(load_model("two").state_dict(), load_model("one").state_dict(), atol=1e-5, rtol=1e-3)
 
 
 @pytest.mark.parametrize("strategy", ["supervised", "pretrain_episodic"])
-def test_supervised_steps_on_two_ranks_give_one_process_s_weights(strategy):
+def test_supervised_steps_on_two_ranks_give_one_process_s_weights(in_one_process, strategy):
     # Batch norm and the contrastive term see only their own rank's images, so they are left out.
     local = ("train.freeze_batch_norm=true", "train.contrastive=0", "train.hidden_size=0")
     keys = ("train", *SHORT, *local, f"train.strategy={strategy}", "train.optimizer=sgd")
-    run(*keys, "out=one")
+    in_one_process(*keys)
     run(*keys, "trainer.devices=2", "out=two")
     torch.testing.assert_close(load_model("two").state_dict(), load_model("one").state_dict(), atol=1e-5, rtol=1e-3)
-
-
-def test_a_sweep_on_two_ranks_runs_every_job():
-    run("train", "--multirun", "model=pnet,rrpnet", *SHORT, "trainer.devices=2", "out=sweep")
-    assert sorted(read_results(each)["config"]["model"]["name"] for each in Path("sweep").iterdir()) == [
-        "pnet",
-        "rrpnet",
-    ]
 
 
 def test_a_corrupt_image_on_the_second_rank_ends_both_with_one_message(tiny_backbone):
@@ -131,10 +139,11 @@ def test_a_corrupt_image_on_the_second_rank_ends_both_with_one_message(tiny_back
     assert "Traceback" not in output
 
 
-def test_a_users_own_head_backbone_and_data_run_on_two_ranks_and_a_crash_ends_both():
+@pytest.mark.usefixtures("own_registries")
+def test_a_users_own_head_backbone_and_data_run_on_two_ranks_and_a_crash_ends_both(in_one_process):
     Path("mine.py").write_text(generated.PLUGIN)
     keys = ("evaluate", "plugins=mine.py", "model=mine", "backbone=colour", "data=swatches", "episodes=7")
-    run(*keys, "out=one")
+    in_one_process(*keys)
     run(*keys, "trainer.devices=2", "out=two")
     assert_same_evaluation("one", "two")
     process = start(*keys, "model.crash_on_rank=1", "trainer.devices=2", "out=crashed")

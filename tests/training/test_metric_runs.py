@@ -89,9 +89,8 @@ def test_a_head_that_needs_training_is_refused_before_its_data_or_backbone_is_lo
 
 def test_a_baseline_needs_a_trained_backbone_but_no_checkpoint(medfsl, refused, tiny_backbone):
     assert "Run medfsl train" in refused("evaluate", "model=baseline")
-    assert (
-        medfsl("evaluate", "model=baseline", f"backbone={tiny_backbone}", "way=2", "query=1", "episodes=1").status == 0
-    )
+    keys = ("model=baseline", f"backbone={tiny_backbone}", "way=2", "query=1", "episodes=1")
+    assert medfsl("evaluate", *keys).status == 0
 
 
 class VectorsOnly(fsl.Backbone):

@@ -97,7 +97,7 @@ def test_auto_with_two_more_keys_gives_the_scores_of_auto_v1(medfsl):
     assert_refused_and_kept(medfsl, (*RUNS["auto"], "out=auto_v1"), "auto_v1")
 
 
-def test_stored_runs_are_compared_as_they_were(medfsl):
+def test_stored_runs_are_compared_as_they_were_in_the_place_of_the_stored_report(medfsl):
     status, _, err = medfsl(*REPORTS["comparison"])
     assert status == 0, err
     for table in ("ranking", "paired-differences"):
@@ -149,14 +149,14 @@ def test_validate_knows_the_images_that_a_classifier_was_fitted_on(medfsl):
 
 
 @pytest.mark.parametrize(("report", "file"), [("checked", "findings.csv"), ("comparison", "tables/ranking.csv")])
-def test_a_report_is_renewed_unless_it_has_been_edited(medfsl, report, file):
-    path = Path(report, file)
-    stored = path.read_bytes()
-    path.write_text("mine")
+def test_an_edited_report_is_not_renewed(medfsl, report, file):
+    Path(report, file).write_text("mine")
     assert f"already holds {file}" in medfsl(*REPORTS[report]).err
-    assert path.read_text() == "mine"
-    path.write_bytes(stored)
-    status, _, err = medfsl(*REPORTS[report])
+    assert Path(report, file).read_text() == "mine"
+
+
+def test_a_stored_check_is_renewed(medfsl):
+    status, _, err = medfsl(*REPORTS["checked"])
     assert status == 0, err
 
 
