@@ -9,6 +9,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -147,11 +148,16 @@ class Format(NamedTuple):
 
 MODEL_FIELDS = {"head": dict, "backbone": dict, "plug_ins": list, "image_size": int, "scaling": str, "state_dict": dict}
 RESULT_FIELDS = {
-    **dict.fromkeys(("accuracy", "auc", "per_class_recall", "confusion_matrix", "data", "config", "objects"), dict),
+    **dict.fromkeys(("accuracy", "auc", "per_class_recall", "confusion_matrix", "data", "config"), dict),
+    **dict.fromkeys(("objects", "files", "versions"), dict),
     **dict.fromkeys(("warnings", "notes", "plug_ins", "trained_on"), list),
     **dict.fromkeys(("run_id", "command", "network", "precision", "scaling"), str),
-    **dict.fromkeys(("episodes", "way"), int),
-    **dict.fromkeys(("training", "chosen_checkpoint"), dict | None),
+    **dict.fromkeys(("episodes", "episodes_without_auc", "way"), int),
+    **dict.fromkeys(("shot", "query", "support_size", "query_size"), int | None),
+    **dict.fromkeys(("training", "chosen_checkpoint", "more_episodes"), dict | None),
+    **dict.fromkeys(("command_id", "recipe", "why_no_ci95_groups"), str | None),
+    "saw": list | None,
+    "weights": object,
 }
 FORMATS = {
     "results": Format(2, RESULT_FIELDS, "Move it, or use another folder.", _upgrade_results),
@@ -263,11 +269,13 @@ def implied_manifest(folder: Path, names: Collection[str]) -> dict[str, dict[str
     for name in fnmatch.filter(names, ".medfsl-*.json"):
         record = _json_object(folder / name)
         kind = name.removeprefix(".medfsl-").removesuffix(".json")
-        manifest[kind] = dict.fromkeys(record.get("kept", [])) | record.get("files", {})
+        with suppress(TypeError):  # A damaged list claims no file.
+            manifest[kind] = dict.fromkeys(record.get("kept", [])) | record.get("files", {})
 
     results = _json_object(folder / RESULTS) if RESULTS in names else {}
     if "run_id" in results and "format_version" in results:
-        manifest["run"] = dict.fromkeys((RESULTS, SCORES, EPISODES)) | results.get("files", {})
+        with suppress(TypeError):
+            manifest["run"] = dict.fromkeys((RESULTS, SCORES, EPISODES)) | results.get("files", {})
 
     if CLASSIFIER_FILE in names:
         from fsl.storage.torch_files import load_plain_values

@@ -16,7 +16,6 @@ from fsl.errors import UserError, suggestion
 Place = tuple[str, str]
 
 TRAINED_ON = "trained_on."
-FIELDS = ("title", "description", "keys", "rows", "columns", "seeds", "x", "published", "leave_out")
 MAX_CELLS = 10_000
 MERGE_KEY = "<<"
 # With `trained_on.` keys, a cell has two runs. These groups of keys go to its training run alone, and these to both.
@@ -145,10 +144,10 @@ def _read_fields(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict) or not content.get("rows") or not content.get("columns"):
         raise UserError(f"{path} needs rows and columns, as in `columns: {{model: [knn, nmf]}}`. See docs/studies.md.")
 
-    unknown = [str(name) for name in content if name not in FIELDS]
-    if unknown:
-        hint = suggestion(unknown[0], FIELDS)
-        raise UserError(f"{path}: {unknown[0]} is not part of a study.{hint} Put a run's keys under keys.")
+    for name in content:
+        if name not in Study.__annotations__:
+            hint = suggestion(str(name), Study.__annotations__)
+            raise UserError(f"{path}: {name} is not part of a study.{hint} Put a run's keys under keys.")
     return {name: value for name, value in content.items() if value is not None}
 
 

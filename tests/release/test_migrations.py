@@ -150,7 +150,6 @@ def test_a_file_that_is_cut_short_is_refused(refused, copy_of, name):
 @pytest.mark.parametrize(
     ("name", "key"),
     [
-        ("finished/results.json", "accuracy"),
         ("finished/results.json", "config"),
         ("finished/scores.npz", "query"),
         ("finished/model.ckpt", "head"),
@@ -164,3 +163,16 @@ def test_a_file_that_lacks_a_part_is_refused(refused, copy_of, name, key):
     file = copy_of(name)
     rewrite(file, lambda stored: {other: value for other, value in stored.items() if other != key})
     assert_refused_and_untouched(refused, file, "is damaged")
+
+
+def test_results_that_lack_any_field_are_refused():
+    results = fsl.read_results(second.STORED / "finished")
+    for key in results:
+        with pytest.raises(fsl.UserError, match="is damaged"):
+            upgraded({other: value for other, value in results.items() if other != key})
+
+
+def test_a_damaged_list_of_a_reports_files_claims_none_of_them(refused, copy_of):
+    record = copy_of("checked/.medfsl-check.json")
+    rewrite(record, lambda stored: stored | {"files": 3})
+    assert "already holds findings.csv" in refused(*second.REPORTS["checked"])
