@@ -19,7 +19,13 @@ rows:
   - {data: derm7pt}
 columns:
   - {label: Frozen, model: knn, backbone: "%s"}
-  - {label: Trained, model: pnet, trained_on.data: "{data}", train.episodes: 5, train.validation_episodes: 5}
+  - label: Trained
+    model: pnet
+    backbone: conv4
+    trained_on.data: "{data}"
+    trained_on.episodes: 2
+    train.episodes: 2
+    train.validation_episodes: 2
 seeds: [0, 1]
 """
 
@@ -67,13 +73,14 @@ def test_a_study_against_a_key_draws_lines(medfsl, tiny_backbone):
 
 
 def test_notes_say_which_data_set_they_are_about_when_there_are_several():
-    def run(name, *warnings):
-        notes = [{"kind": "other", "message": Note.from_text(warning).message} for warning in warnings]
-        return SimpleNamespace(results={"config": {"data": {"name": name}}, "warnings": warnings, "notes": notes})
+    def run(name, *notes):
+        stored = [{"kind": note.kind, "message": note.message} for note in notes]
+        return SimpleNamespace(results={"config": {"data": {"name": name}}, "warnings": notes, "notes": stored})
 
-    first = run("a", "No groups.", "Left out 1 image: jane_doe.png")
+    no_groups = Note("no_groups", "No groups.")
+    first = run("a", no_groups, Note("files_left_out", "Left out 1 image.", ["jane_doe.png"]))
     assert notes_of([first, first]) == ["No groups.", "Left out 1 image."]
-    assert notes_of([first, first, run("b"), run("c", "No groups.")]) == ["a, c: No groups.", "a: Left out 1 image."]
+    assert notes_of([first, first, run("b"), run("c", no_groups)]) == ["a, c: No groups.", "a: Left out 1 image."]
 
 
 def test_a_report_shows_a_notes_whole_message_and_none_of_its_files():
@@ -114,7 +121,7 @@ def test_a_faulty_study_is_refused_before_it_runs(refused, content, message):
 
 def test_cells_can_test_other_heads_on_one_trained_network(medfsl):
     Path("mine.yaml").write_text(
-        "keys: {episodes: 20, train.episodes: 4, train.validation_episodes: 4, trained_on.model: pnet}\n"
+        "keys: {episodes: 2, backbone: conv4, train.episodes: 0, trained_on.model: pnet, trained_on.episodes: 2}\n"
         "rows: {shot: 3}\n"
         "columns: [{model: pnet}, {model: knn, model.neighbours: 1}]"
     )
