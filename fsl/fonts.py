@@ -27,9 +27,9 @@ def font_of(character: str) -> str | None:
 
 
 def legible(text: str) -> str:
-    """Replace each character that no font has, which would be drawn as a box, with its code point."""
+    """Put text on one line, with a code point for each character that no font has, which would be drawn as a box."""
     # macOS may store the ä of a folder's name as an a and an accent.
-    composed = unicodedata.normalize("NFC", text)
+    composed = unicodedata.normalize("NFC", " ".join(text.split()))
     return "".join(character if font_of(character) else _spelt_out(character) for character in composed)
 
 

@@ -1,7 +1,6 @@
 """What any report holds, and writing it: one self-contained page, in which a user's text stays text."""
 
 import base64
-import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -24,7 +23,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MAX_SLUG_LENGTH = 80
-DOTS_PER_INCH = 160
 FILES_BESIDE = "The tables, figures, methods and BibTeX are also files beside this page."
 
 TEMPLATES = Environment(loader=PackageLoader("fsl.reports", "templates"), autoescape=True)
@@ -90,11 +88,9 @@ class Picture:
         return self.in_format("png")
 
     def in_format(self, file_format: str) -> bytes:
-        from fsl.reports.style import styled
+        from fsl.reports.style import rendered
 
-        buffer = io.BytesIO()
-        styled(self.figure.savefig)(buffer, format=file_format, dpi=DOTS_PER_INCH)
-        return buffer.getvalue()
+        return rendered(self.figure, file_format)
 
 
 class Cards(NamedTuple):
@@ -155,28 +151,20 @@ def write_page(path: Path, report: Report) -> None:
     methods = citations.as_text(report.methods)
     bibtex = citations.as_bibtex(report.methods)
     template = TEMPLATES.get_template("page.html.jinja")
-    page = template.render(report=report, methods=methods, bibtex=bibtex, version=__version__)
-    # A file's name may hold bytes that are not UTF-8. They are shown as escapes.
-    _write_bytes(path, page.encode(errors="backslashreplace"))
+    write_text(path, template.render(report=report, methods=methods, bibtex=bibtex, version=__version__))
 
 
-def write_report(folder: Path, report: Report) -> Path:
-    """Write the page, its methods and BibTeX, `tables/` and `figures/` into a folder, and return the page's path."""
+def write_report(folder: Path, report: Report) -> None:
+    """Write the page, its methods and BibTeX, `tables/` and `figures/` into a folder."""
     for table in report.tables:
         name = f"tables/{slug(table.title)}"
         write_csv(folder / f"{name}.csv", [table.columns, *table.rows])
         write_text(folder / f"{name}.md", as_markdown(table))
         write_text(folder / f"{name}.tex", as_latex(table))
     for picture in report.pictures:
-        name = f"figures/{slug(picture.title)}"
-        _write_bytes(folder / f"{name}.png", picture.png)
-        _write_bytes(folder / f"{name}.pdf", picture.in_format("pdf"))
+        for suffix, content in (("png", picture.png), ("pdf", picture.in_format("pdf"))):
+            with atomic_write(folder / f"figures/{slug(picture.title)}.{suffix}") as file:
+                file.write(content)
     write_text(folder / REPORT_METHODS, citations.as_latex(report.methods))
     write_text(folder / REPORT_BIBTEX, citations.as_bibtex(report.methods))
     write_page(folder / REPORT_PAGE, report)
-    return folder / REPORT_PAGE
-
-
-def _write_bytes(path: Path, content: bytes) -> None:
-    with atomic_write(path) as file:
-        file.write(content)

@@ -47,11 +47,6 @@ def as_latex(table: Table) -> str:
     return latex
 
 
-def on_one_line(text: str) -> str:
-    """Replace each run of spaces and line breaks with one space."""
-    return " ".join(text.split())
-
-
 def _formatted_rows(table: Table, escape_text: Callable[[str], str], in_bold: str) -> list[list[str]]:
     rows = [[escape_text(cell) for cell in row] for row in table.rows]
     for row, column in table.bold:
@@ -60,7 +55,7 @@ def _formatted_rows(table: Table, escape_text: Callable[[str], str], in_bold: st
 
 
 def _escape_markdown(text: str) -> str:
-    return MARKDOWN_SPECIALS.sub(r"\\\1", on_one_line(text))
+    return MARKDOWN_SPECIALS.sub(r"\\\1", " ".join(text.split()))
 
 
 def _markdown_row(cells: list[str]) -> str:

@@ -8,13 +8,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
+from fsl.metrics.calibration import Floats
 from fsl.metrics.episodes import confusion_matrix
 from fsl.metrics.mean_roc import mean_roc, sensitivity_interval
 from fsl.metrics.paired import Difference
 from fsl.percentages import percent
-from fsl.reports.marks import marks
 from fsl.reports.methods import Method
 from fsl.reports.style import colour, legend_below, line_style, panels, shortened, styled
 
@@ -182,10 +181,10 @@ def dot_panels(means: pd.DataFrame, *bars: pd.DataFrame) -> Figure:
 
 def _marked_name(method: Method, length: int = 24) -> str:
     """Follow a method's name, cut to `length`, with the marks of what it saw."""
-    return f"{shortened(method.name, length)} [{marks(method)}]"
+    return f"{shortened(method.name, length)} [{method.marks}]"
 
 
-def _label_matrix(axes: Axes, percentages: NDArray[np.float64], class_names: list[str]) -> None:
+def _label_matrix(axes: Axes, percentages: Floats, class_names: list[str]) -> None:
     """Name the classes along both axes, and write percentages [C, C] in the cells."""
     positions = range(len(class_names))
     axes.set_xticks(positions, class_names, rotation=45, ha="right", rotation_mode="anchor")

@@ -1,19 +1,23 @@
 """Finished runs, read back and pooled into methods: runs that differ only in their training seed."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
 from fsl.dotted import flatten
 from fsl.errors import UserError, bullets
+from fsl.metrics.calibration import Floats
+from fsl.metrics.episodes import class_metrics
+from fsl.metrics.intervals import GroupInterval, episode_interval, group_interval
 from fsl.metrics.scores import Scores
 from fsl.results.files import Results, read_results
+from fsl.results.saw import IN_WORDS, MARKS
 from fsl.storage.file_names import EPISODES, LAST_CHECKPOINT, MODEL_FILE, RESULTS, SCORES
 
 # A folder with any of these is a run's, whether or not the run finished.
@@ -35,8 +39,12 @@ EPISODE_KEYS = (
     "seed",
     "group_disjoint",
 )
+SUPPORTS_ALONE = "S"
+NOT_RECORDED = "?"
 
 MethodSettings = dict[str, Any]
+Item = TypeVar("Item")
+Key = TypeVar("Key")
 
 
 @dataclass(frozen=True)
@@ -66,8 +74,12 @@ class FinishedRun:
         return self.results["network"]
 
     @property
-    def recipe(self) -> str | None:
-        return self.results["recipe"]
+    def data_name(self) -> str:
+        return self.results["config"]["data"]["name"]
+
+    @property
+    def stage(self) -> str:
+        return "test" if self.results["config"]["stage"] == "test" else "validation"
 
     @cached_property
     def method(self) -> MethodSettings:
@@ -88,7 +100,7 @@ class FinishedRun:
         settings["plug-in strategy"] = "strategy" in plug_ins
         for part in ("head", "backbone"):
             settings[f"{part} object"] = self.results["objects"].get(part)
-        settings["recipe"] = self.recipe
+        settings["recipe"] = self.results["recipe"]
         settings["precision"] = self.results["precision"]
         return settings
 
@@ -101,9 +113,26 @@ class Method:
     runs: list[FinishedRun]
 
     @cached_property
-    def correct(self) -> NDArray[np.float64]:
+    def correct(self) -> Floats:
         """The share [E, Q] of the runs that got each query of each episode right."""
         return np.mean([run.scores.correct for run in self.runs], axis=0)
+
+    @property
+    def accuracy(self) -> float:
+        return float(self.correct.mean())
+
+    @property
+    def ci95(self) -> float | None:
+        """The half-width of the accuracy's usual interval, if there was more than one episode."""
+        return episode_interval(self.correct.mean(axis=1))
+
+    @cached_property
+    def over_groups(self) -> GroupInterval:
+        return group_interval(self.runs[0].scores, self.correct)
+
+    @cached_property
+    def by_class(self) -> pd.DataFrame:
+        return class_metrics([run.scores for run in self.runs])
 
     @property
     def accuracies(self) -> list[float]:
@@ -113,7 +142,7 @@ class Method:
     @property
     def seed_deviation(self) -> float | None:
         """The sample standard deviation of the runs' accuracies, or None for a single run."""
-        return deviation(self.accuracies)
+        return float(np.std(self.accuracies, ddof=1)) if len(self.runs) > 1 else None
 
     @property
     def saw(self) -> list[str] | None:
@@ -122,17 +151,37 @@ class Method:
         return known[0] if known else None
 
     @property
+    def marks(self) -> str:
+        """The letters for what it saw, such as "PT"."""
+        if self.saw is None:
+            return NOT_RECORDED
+        return "".join(mark for kind, mark in MARKS.items() if kind in self.saw) or SUPPORTS_ALONE
+
+    @property
     def auc(self) -> float | None:
         """The mean AUC over the runs, or None if no episode had queries of two classes."""
         aucs = [run.results["auc"]["mean"] for run in self.runs]
         return None if None in aucs else float(np.mean(aucs))
 
 
-def deviation(values: Sequence[float]) -> float | None:
-    """Return the sample standard deviation of one value for each seed, or None if there is only one."""
-    if len(values) < 2:
-        return None
-    return float(np.std(values, ddof=1))
+def key_to_marks(methods: Iterable[Method]) -> str:
+    """Return a line that explains the letters of these methods."""
+    meanings = {mark: IN_WORDS[kind] for kind, mark in MARKS.items()}
+    meanings |= {SUPPORTS_ALONE: "the supports alone", NOT_RECORDED: "not recorded"}
+    used = "".join(method.marks for method in methods)
+    explained = [f"{mark}, {meaning}" for mark, meaning in meanings.items() if mark in used]
+    return f"Saw: {'; '.join(explained)}."
+
+
+def runs_of(methods: Iterable[Method]) -> list[FinishedRun]:
+    return [run for method in methods for run in method.runs]
+
+
+def grouped(items: Iterable[Item], key_of: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key_of(item), []).append(item)
+    return groups
 
 
 def load_runs(paths: Sequence[Path]) -> list[FinishedRun]:
@@ -153,21 +202,25 @@ def load_runs(paths: Sequence[Path]) -> list[FinishedRun]:
     return list(runs.values())
 
 
-def meet_same_episodes(first: FinishedRun, second: FinishedRun) -> bool:
-    """Say whether two runs were scored on the same episodes of the same data, so that their queries can be paired."""
-    if not _have_same_data(first, second):
-        return False
-    return all(np.array_equal(getattr(first.scores, name), getattr(second.scores, name)) for name in EPISODE_ARRAYS)
+def why_episodes_differ(first: FinishedRun, second: FinishedRun) -> str | None:
+    """Return None if two runs were scored on the same episodes of the same data, so that they can be paired."""
+    if first.results["data"]["fingerprint"] != second.results["data"]["fingerprint"]:
+        return "the data differs"
+    if all(np.array_equal(getattr(first.scores, name), getattr(second.scores, name)) for name in EPISODE_ARRAYS):
+        return None
+    ours, theirs = first.results["config"], second.results["config"]
+    causes = [f"{key}={ours[key]} against {theirs[key]}" for key in EPISODE_KEYS if ours[key] != theirs[key]]
+    return ", ".join(causes) or "the data is split differently"
 
 
 def require_same_episodes(runs: Sequence[FinishedRun]) -> None:
     """Raise a `UserError` that names the cause unless all the runs met the same episodes."""
     first = runs[0]
     for run in runs[1:]:
-        if not meet_same_episodes(first, run):
+        if cause := why_episodes_differ(first, run):
             raise UserError(
-                f"{first.folder} and {run.folder} met different episodes ({_why_episodes_differ(first, run)}), so they "
-                "can't be paired. Evaluate them with the same data and episode keys; only train.seed may differ."
+                f"{first.folder} and {run.folder} met different episodes ({cause}), so they can't be paired. "
+                "Evaluate them with the same data and episode keys; only train.seed may differ."
             )
 
 
@@ -203,18 +256,6 @@ def _run_folders(path: Path) -> list[Path]:
 
 def _is_run(folder: Path) -> bool:
     return folder.is_dir() and any((folder / name).exists() for name in SIGNS_OF_A_RUN)
-
-
-def _have_same_data(first: FinishedRun, second: FinishedRun) -> bool:
-    return first.results["data"]["fingerprint"] == second.results["data"]["fingerprint"]
-
-
-def _why_episodes_differ(first: FinishedRun, second: FinishedRun) -> str:
-    if not _have_same_data(first, second):
-        return "the data differs"
-    ours, theirs = first.results["config"], second.results["config"]
-    causes = [f"{key}={ours[key]} against {theirs[key]}" for key in EPISODE_KEYS if ours[key] != theirs[key]]
-    return ", ".join(causes) or "the data is split differently"
 
 
 def _name(settings: MethodSettings, all_settings: list[MethodSettings]) -> str:

@@ -1,19 +1,16 @@
 """The paragraph for a paper's methods section, made from what the runs recorded."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from fsl.config.settings import SUPERVISED_KEYS, Training
 from fsl.dotted import flatten
 from fsl.errors import counted
 from fsl.reports import citations
 from fsl.reports.citations import References, Sentence
-from fsl.reports.methods import FinishedRun, Method
+from fsl.reports.methods import FinishedRun, Method, grouped, runs_of
 from fsl.results.files import Results
 from fsl.results.saw import IN_WORDS
-
-Item = TypeVar("Item")
-Key = TypeVar("Key")
 
 OPTIMIZERS = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW"}
 # These `train.*` keys are put in words, or don't change the weights. Any other is quoted, unless it is off.
@@ -24,24 +21,23 @@ def methods_paragraph(methods: Sequence[Method]) -> list[Sentence]:
     """Describe the episodes, the methods, their networks and the statistics. A study has a `Method` for each cell."""
     if not methods:
         return []
-    runs = [run for method in methods for run in method.runs]
+    runs = runs_of(methods)
     return [*_episodes(runs), *_heads(methods), *_networks(methods), *_what_they_saw(methods), *_statistics(methods)]
 
 
 def _episodes(runs: Sequence[FinishedRun]) -> list[Sentence]:
     sentences = []
-    for protocol, alike in _grouped(runs, lambda run: _protocol(run.results)).items():
-        for data, on_data in _grouped(alike, lambda run: _data(run.results)).items():
+    for protocol, alike in grouped(runs, _protocol).items():
+        for data, on_data in grouped(alike, _data).items():
             shapes = _in_words(_shape(run.results) for run in on_data)
             text = f"On {data.text} we drew {shapes} episodes, {protocol.text}"
             sentences.append(Sentence(text, data.references + protocol.references))
     return sentences
 
 
-def _data(results: Results) -> Sentence:
-    name = results["config"]["data"]["name"]
-    references = () if "data" in results["plug_ins"] else citations.data_references(name)
-    return Sentence(f"{_data_in_words(name)} ({counted(results['data']['images'], 'image')})", references)
+def _data(run: FinishedRun) -> Sentence:
+    references = () if "data" in run.results["plug_ins"] else citations.data_references(run.data_name)
+    return Sentence(f"{_data_in_words(run.data_name)} ({counted(run.results['data']['images'], 'image')})", references)
 
 
 def _data_in_words(name: str) -> str:
@@ -53,10 +49,11 @@ def _shape(results: Results) -> str:
     return f"{results['way']}-way {supports}"
 
 
-def _protocol(results: Results) -> Sentence:
+def _protocol(run: FinishedRun) -> Sentence:
     """Describe all that decides a run's episodes, but for their data and shape."""
+    results = run.results
     config = results["config"]
-    stage = "test" if config["stage"] == "test" else "validation"
+    stage = run.stage
     references: References = ()
     clauses = [f"{results['episodes']:,} per setting with seed {config['seed']}"]
     if config["classes"] == "novel":
@@ -86,7 +83,7 @@ def _protocol(results: Results) -> Sentence:
 def _heads(methods: Sequence[Method]) -> list[Sentence]:
     sentences = []
     runs = [(method.name, run.results) for method in methods for run in method.runs]
-    for (name, head), alike in _grouped(runs, lambda run: (run[0], _head(run[1]))).items():
+    for (name, head), alike in grouped(runs, lambda run: (run[0], _head(run[1]))).items():
         settings = _quoted(_head_settings(results) for _, results in alike)
         sentences.append(Sentence(f"The method {name} is {head.text}{settings}", head.references))
     return sentences
@@ -104,7 +101,7 @@ def _head_settings(results: Results) -> dict[str, Any]:
 
 def _networks(methods: Sequence[Method]) -> list[Sentence]:
     sentences = []
-    for network, alike in _grouped(methods, _network).items():
+    for network, alike in grouped(methods, _network).items():
         names = _in_words(method.name for method in alike)
         sentences.append(Sentence(f"For {names}, the backbone was {network.text}", network.references))
     return sentences
@@ -174,7 +171,7 @@ def _what_they_saw(methods: Sequence[Method]) -> list[Sentence]:
     sentences = []
     for kind, words in IN_WORDS.items():
         names = []
-        for name, cells in _grouped(methods, lambda method: method.name).items():
+        for name, cells in grouped(methods, lambda method: method.name).items():
             saw_it = [kind in (cell.saw or []) for cell in cells]
             if any(saw_it):
                 names.append(name if all(saw_it) else f"{name} (in some settings)")
@@ -184,7 +181,7 @@ def _what_they_saw(methods: Sequence[Method]) -> list[Sentence]:
 
 
 def _statistics(methods: Sequence[Method]) -> list[Sentence]:
-    results = [run.results for method in methods for run in method.runs]
+    results = [run.results for run in runs_of(methods)]
     sentences = [Sentence("We report mean accuracy over episodes, and the macro one-vs-rest AUC within episodes")]
     if any(each["accuracy"]["ci95_groups"] is not None for each in results):
         sentences.append(
@@ -214,10 +211,3 @@ def _in_words(names: Iterable[str], conjunction: str = "and") -> str:
     """List each name once, as in "a, b and c"."""
     *first, last = dict.fromkeys(names)
     return f"{', '.join(first)} {conjunction} {last}" if first else last
-
-
-def _grouped(items: Iterable[Item], key_of: Callable[[Item], Key]) -> dict[Key, list[Item]]:
-    groups: dict[Key, list[Item]] = {}
-    for item in items:
-        groups.setdefault(key_of(item), []).append(item)
-    return groups

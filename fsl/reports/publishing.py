@@ -86,7 +86,6 @@ class Destination:
         return PublishedReport(self.out.path, self.out.path / REPORT_PAGE, report.verdict, report.tables, report.notes)
 
     def _upload(self, report: "Report", tracking: Tracking) -> None:
-        import pandas as pd
         import wandb
 
         from fsl.reports.document import slug
@@ -96,8 +95,7 @@ class Destination:
         with tracker.guarded():
             logged: dict[str, Any] = {"verdict": " ".join(report.verdict)}
             for table in report.tables:
-                frame = pd.DataFrame(table.rows, columns=table.columns)
-                logged[f"tables/{slug(table.title)}"] = wandb.Table(dataframe=frame)
+                logged[f"tables/{slug(table.title)}"] = wandb.Table(columns=table.columns, data=table.rows)
             for picture in report.pictures:
                 name = f"figures/{slug(picture.title)}"
                 logged[name] = wandb.Image(self.out.path / f"{name}.png")

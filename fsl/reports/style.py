@@ -1,9 +1,10 @@
 """One look for every figure."""
 
+import io
 import math
-from collections.abc import Callable, Sequence
-from functools import cache, wraps
-from typing import Any, ParamSpec, TypeVar
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
@@ -12,10 +13,6 @@ from matplotlib.font_manager import fontManager, get_font
 from matplotlib.text import Text
 
 from fsl.fonts import MISSING_FONT, font_of, has_code_points, legible
-from fsl.reports.exports import on_one_line
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers and dashes differ too.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -31,6 +28,7 @@ SETTINGS: Any = {
     "pdf.fonttype": 42,  # TrueType, because many journals refuse the default, Type 3.
 }
 
+DOTS_PER_INCH = 160
 # Sizes are in inches.
 MIN_FIGURE_WIDTH = 5
 LEGEND_ROW_HEIGHT = 0.22
@@ -38,19 +36,16 @@ LEGEND_CHARACTERS_PER_INCH = 9
 # A legend entry's line and padding take about as much room as this many characters.
 LEGEND_HANDLE_CHARACTERS = 7
 
+# This decorates a function that draws, and leaves the user's Matplotlib settings as they were.
+styled = matplotlib.rc_context(SETTINGS)
 
-def styled(draw: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Make a function draw with our settings, leaving the user's Matplotlib settings as they were."""
 
-    @wraps(draw)
-    def wrapped(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
-        with matplotlib.rc_context(SETTINGS):
-            result = draw(*arguments, **options)
-            if isinstance(result, Figure):
-                _choose_fonts(result)
-            return result
-
-    return wrapped
+@styled
+def rendered(figure: Figure, file_format: str) -> bytes:
+    _choose_fonts(figure)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=file_format, dpi=DOTS_PER_INCH)
+    return buffer.getvalue()
 
 
 def _choose_fonts(figure: Figure) -> None:
@@ -59,7 +54,7 @@ def _choose_fonts(figure: Figure) -> None:
     for text in texts:
         files = [font_of(character) for character in text.get_text() if not character.isascii()]
         families = [_family_of(file) for file in dict.fromkeys(files) if file is not None]
-        text.set_fontfamily([*text.get_fontfamily(), *families])
+        text.set_fontfamily([*matplotlib.rcParams["font.family"], *families])
     if any(has_code_points(text.get_text()) for text in texts):
         figure.suptitle(MISSING_FONT, fontsize=7)
 
@@ -97,7 +92,7 @@ def panels(count: int, across: int = 3, width: float = 3.2, height: float = 2.8)
 
 def legend_below(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
     """Add a legend under the panels, in as many columns as fit, and make the figure taller to hold it."""
-    names = [legible(on_one_line(name)) for name in names]
+    names = [legible(name) for name in names]
     characters_per_row = figure.get_figwidth() * LEGEND_CHARACTERS_PER_INCH
     characters_per_entry = max(len(name) for name in names) + LEGEND_HANDLE_CHARACTERS
     columns_that_fit = int(characters_per_row / characters_per_entry)
@@ -109,7 +104,7 @@ def legend_below(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -
 
 def shortened(name: str, length: int = 24) -> str:
     """Put a name on one line in characters that can be drawn, and cut it to `length` with an ellipsis."""
-    name = legible(on_one_line(name))
+    name = legible(name)
     if has_code_points(name):
         length *= 2  # A code point is six characters long, and names must still be told apart.
     if len(name) <= length:

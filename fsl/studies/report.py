@@ -6,23 +6,14 @@ import pandas as pd
 
 from fsl.errors import counted, in_a_line
 from fsl.percentages import percent
-from fsl.reports import figures, marks
-from fsl.reports.comparison import (
-    DIFFERENCE_COLUMNS,
-    INTERVALS,
-    difference_rows,
-    leaders,
-    notes_on,
-    over_episodes,
-    over_groups,
-    ranked,
-    verdict,
-)
+from fsl.reports import figures
+from fsl.reports.comparison import notes_on
 from fsl.reports.document import Part, Picture, Report
 from fsl.reports.exports import Table
-from fsl.reports.methods import FinishedRun, Method, meet_same_episodes
+from fsl.reports.methods import FinishedRun, Method, key_to_marks, runs_of, why_episodes_differ
 from fsl.reports.paragraph import methods_paragraph
-from fsl.studies.grid import Study
+from fsl.reports.ranking import BOLD, DIFFERENCE_COLUMNS, INTERVALS, SEED_SD, Ranking
+from fsl.studies.grid import Place, Study
 
 NOT_RUN = "not run"
 FAILED = "failed"
@@ -30,8 +21,6 @@ LEFT_OUT = "left out"
 # A study with more columns than this is too wide for a page, so its methods are also listed one under another.
 MAX_COLUMNS_ACROSS = 8
 
-# The labels of a cell's row and column.
-Place = tuple[str, str]
 # Each cell's runs, one for each seed, or else `NOT_RUN` or `FAILED`.
 Outcomes = Mapping[Place, list[FinishedRun] | str]
 
@@ -39,7 +28,6 @@ Outcomes = Mapping[Place, list[FinishedRun] | str]
 def study_report(study: Study, outcomes: Outcomes, command: str) -> Report:
     """Build the report on a study from the outcome of every cell. `command` is the one that ran the study."""
     methods = {place: Method(place[1], runs) for place, runs in outcomes.items() if isinstance(runs, list)}
-    half_widths = {place: over_groups(method) for place, method in methods.items()}
     sentences, pair_rows, in_bold = _compare_rows(study, methods)
     left = list(outcomes.values())
     sentences.append(
@@ -47,11 +35,11 @@ def study_report(study: Study, outcomes: Outcomes, command: str) -> Report:
         f"{left.count(NOT_RUN)} had no data, and {left.count(FAILED)} failed."
     )
 
-    accuracy = _accuracy_table(study, outcomes, methods, half_widths, in_bold)
+    accuracy = _accuracy_table(study, outcomes, methods, in_bold)
     parts: list[Part] = [_transposed(accuracy, "Accuracy by method"), accuracy] if _is_wide(study) else [accuracy]
     if study.published:
         parts.append(_published_table(study))
-    footnotes = [marks.key(methods.values()), marks.SEED_SD]
+    footnotes = [key_to_marks(methods.values()), SEED_SD]
     if seed_rows := [[*place, *_seed_cells(method)] for place, method in methods.items() if len(method.runs) > 1]:
         columns = ["", "Method", "Accuracy of each", "Seed sd", "Saw"]
         parts.append(Table("Training seeds", columns, seed_rows, "The accuracy table pools these.", (), footnotes))
@@ -59,10 +47,10 @@ def study_report(study: Study, outcomes: Outcomes, command: str) -> Report:
         caption = f"Corrected within each row. {INTERVALS}"
         parts.append(Table("Paired differences", ["", *DIFFERENCE_COLUMNS], pair_rows, caption, (), footnotes))
     if methods:
-        parts.append(_accuracy_picture(study, methods, half_widths))
+        parts.append(_accuracy_picture(study, methods))
 
     ran = list(methods.values())
-    commands = [command, *dict.fromkeys(run.results["command"] for method in ran for run in method.runs)]
+    commands = [command, *dict.fromkeys(run.results["command"] for run in runs_of(ran))]
     return Report(study.title, study.description, sentences, notes_on(ran), parts, commands, methods_paragraph(ran))
 
 
@@ -81,17 +69,17 @@ def _compare_rows(study: Study, cells: Mapping[Place, Method]) -> tuple[list[str
         methods = [cells[row, column.label] for column in study.columns if (row, column.label) in cells]
         if not methods:
             continue
-        runs = [run for method in methods for run in method.runs]
-        if not all(meet_same_episodes(runs[0], run) for run in runs):
+        runs = runs_of(methods)
+        if any(why_episodes_differ(runs[0], run) for run in runs):
             unpaired.append(row)
             continue
-        best_first, pairs = ranked(methods)
-        pair_rows += [[row, *pair] for pair in difference_rows(methods, pairs)]
-        in_bold |= {(row, column) for column in leaders(best_first, pairs)}
-        if pairs and pairs[0].p is None:
+        ranking = Ranking(methods)
+        pair_rows += [[row, *ranking.difference_row(pair)] for pair in ranking.pairs]
+        in_bold |= {(row, column) for column in ranking.leaders}
+        if ranking.pairs and ranking.pairs[0].p is None:
             without_interval.append(row)
         else:
-            sentences.append(f"{row}: {' '.join(verdict(best_first, pairs))}")
+            sentences.append(f"{row}: {' '.join(ranking.verdict())}")
 
     if without_interval:
         sentences.append(
@@ -103,13 +91,7 @@ def _compare_rows(study: Study, cells: Mapping[Place, Method]) -> tuple[list[str
     return sentences, pair_rows, in_bold
 
 
-def _accuracy_table(
-    study: Study,
-    outcomes: Outcomes,
-    methods: Mapping[Place, Method],
-    half_widths: Mapping[Place, float | None],
-    in_bold: set[Place],
-) -> Table:
+def _accuracy_table(study: Study, outcomes: Outcomes, methods: Mapping[Place, Method], in_bold: set[Place]) -> Table:
     rows: list[list[str]] = []
     bold = set()
     for row in study.rows:
@@ -119,31 +101,32 @@ def _accuracy_table(
             if place in in_bold:
                 bold.add((len(rows), len(cells)))
             if place in methods:
-                cells.append(_accuracy_cell(methods[place], half_widths[place]))
+                cells.append(_accuracy_cell(methods[place]))
             else:
                 cells.append(str(outcomes.get(place, LEFT_OUT)))
         rows.append(cells)
 
-    footnotes = [marks.key(methods.values())] if methods else []
+    footnotes = [key_to_marks(methods.values())] if methods else []
     if any(len(method.runs) > 1 for method in methods.values()):
         footnotes.append("In square brackets: the standard deviation of accuracy over training seeds.")
     if bold:
-        footnotes.append(marks.BOLD)
+        footnotes.append(BOLD)
     header = ["", *(column.label for column in study.columns)]
     caption = "In percent: accuracy ± ci95_groups (or else sd, the standard deviation over episodes), then (AUC)."
     return Table("Accuracy", header, rows, caption, bold, footnotes)
 
 
-def _accuracy_cell(method: Method, half_width: float | None) -> str:
+def _accuracy_cell(method: Method) -> str:
+    half_width = method.over_groups.half_width
     if half_width is None:
         episode_accuracies = method.correct.mean(axis=1)
         spread = f"sd {percent(episode_accuracies.std())}"
     else:
         spread = f"± {percent(half_width)}"
-    parts = [percent(method.correct.mean()), spread, f"({percent(method.auc)})"]
+    parts = [percent(method.accuracy), spread, f"({percent(method.auc)})"]
     if method.seed_deviation is not None:
         parts.append(f"[{percent(method.seed_deviation)}]")
-    return " ".join([*parts, marks.marks(method)])
+    return " ".join([*parts, method.marks])
 
 
 def _transposed(table: Table, title: str) -> Table:
@@ -162,12 +145,10 @@ def _published_table(study: Study) -> Table:
 
 
 def _seed_cells(method: Method) -> list[str]:
-    return [", ".join(map(percent, method.accuracies)), percent(method.seed_deviation), marks.marks(method)]
+    return [", ".join(map(percent, method.accuracies)), percent(method.seed_deviation), method.marks]
 
 
-def _accuracy_picture(
-    study: Study, methods: Mapping[Place, Method], half_widths: Mapping[Place, float | None]
-) -> Picture:
+def _accuracy_picture(study: Study, methods: Mapping[Place, Method]) -> Picture:
     """Plot the rows that ran: as lines against the study's `x` if it has one, and otherwise as dots."""
     rows = [row.label for row in study.rows if any(label == row.label for label, _ in methods)]
     labels = _marked_labels(study, methods)
@@ -176,10 +157,10 @@ def _accuracy_picture(
         table = pd.Series(shares, dtype=float).unstack()
         return 100 * table.reindex(index=rows, columns=list(labels)).rename(columns=labels)
 
-    accuracies = in_percent({place: method.correct.mean() for place, method in methods.items()})
-    thin_bars = in_percent(half_widths)
-    thick_bars = in_percent({place: over_episodes(method) for place, method in methods.items()})
-    caption = f"Thin bars are ci95_groups, where there is one, and thick bars ci95. {marks.key(methods.values())}"
+    accuracies = in_percent({place: method.accuracy for place, method in methods.items()})
+    thin_bars = in_percent({place: method.over_groups.half_width for place, method in methods.items()})
+    thick_bars = in_percent({place: method.ci95 for place, method in methods.items()})
+    caption = f"Thin bars are ci95_groups, where there is one, and thick bars ci95. {key_to_marks(methods.values())}"
     if study.x is None:
         draw = figures.dot_panels if _is_wide(study) else figures.dots
         return Picture("Accuracy by row", draw(accuracies, thin_bars, thick_bars), caption)
@@ -191,7 +172,7 @@ def _marked_labels(study: Study, methods: Mapping[Place, Method]) -> dict[str, s
     """Return a figure's label for each column that ran. What a method saw may differ by row, as in "Auto [PT/P]"."""
     labels = {}
     for column in study.columns:
-        by_row = [marks.marks(method) for (_, label), method in methods.items() if label == column.label]
+        by_row = [method.marks for (_, label), method in methods.items() if label == column.label]
         if by_row:
             labels[column.label] = f"{column.label} [{'/'.join(dict.fromkeys(by_row))}]"
     return labels

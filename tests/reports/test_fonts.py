@@ -1,6 +1,5 @@
 """Class names in any script, on contact sheets and in figures."""
 
-import io
 import shutil
 import unicodedata
 from pathlib import Path
@@ -17,7 +16,7 @@ from fsl.audit.sheets import HEADING_HEIGHT, Strip, write_sheet
 from fsl.fonts import installed_fonts
 from fsl.images.resize import Resize
 from fsl.reports import figures
-from fsl.reports.style import MIN_FIGURE_WIDTH
+from fsl.reports.style import MIN_FIGURE_WIDTH, rendered
 
 # Matplotlib's STIX has these circled letters, and its DejaVu Sans doesn't.
 STIX = str(Path(fonts.DEFAULT_FONT).with_name("STIXGeneral.ttf"))
@@ -61,7 +60,7 @@ def test_a_letter_with_a_separate_accent_is_drawn_as_one():
 def test_a_figure_has_a_glyph_for_all_of_its_text(names, shown):
     table = pd.DataFrame(50.0, index=names, columns=names)
     figure = figures.dots(table, table / 10)
-    figure.savefig(io.BytesIO(), format="png")
+    rendered(figure, "png")
     texts = [text.get_text() for text in figure.findobj(Text)]
     assert [label.get_text() for label in figure.axes[0].get_yticklabels()] == shown
     assert [label.get_text() for label in figure.legends[0].texts] == shown
@@ -70,6 +69,7 @@ def test_a_figure_has_a_glyph_for_all_of_its_text(names, shown):
 
 def test_the_advice_names_a_font_for_cjk_and_fits_the_narrowest_figure():
     figure = figures.dots(*[pd.DataFrame(5.0, index=IN_NO_FONT, columns=["a"])] * 2)
+    rendered(figure, "png")
     (advice,) = [text for text in figure.texts if "Noto Sans CJK" in text.get_text()]
     figure.set_figwidth(MIN_FIGURE_WIDTH)
     figure.draw_without_rendering()
