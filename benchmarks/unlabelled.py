@@ -13,8 +13,8 @@ from scipy.stats import t as student
 from torch import Tensor
 
 from fsl.classifier.calibrated import Calibrated
+from fsl.classifier.fitting import frozen_model
 from fsl.classifier.self_training import Pool
-from fsl.commands.fit import frozen_model
 from fsl.config.request import Request
 from fsl.data.catalog import Catalog
 from fsl.data.loading import load_catalog

@@ -1,3 +1,4 @@
+import gc
 import os
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -19,6 +20,11 @@ settings.load_profile("seeded")
 if "PYTEST_XDIST_WORKER" in os.environ:
     # The workers already fill the cores, and torch's threads would only wait for each other.
     torch.set_num_threads(1)
+
+
+def pytest_collection_finish():
+    # Otherwise each full collection walks all of torch, Lightning and timm, which takes a third of a second.
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):
