@@ -166,7 +166,7 @@ class Catalog:
         """The number of each case's group, [N]. Groups are counted in the order in which they first appear."""
         return pd.factorize(np.array(self.column("group"), dtype=object))[0]
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """A digest of every case's content, label and split, and of which cases share a group.
 

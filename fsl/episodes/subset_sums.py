@@ -5,6 +5,8 @@ totals is held as a bit set: an integer whose bit t is 1 when the total t can be
 a bit set left by s adds s to all its totals at once, which is far faster than a loop over a Python set.
 """
 
+from itertools import accumulate
+
 # With no sizes to choose from, the only total is 0.
 ONLY_ZERO = 0b1
 
@@ -38,8 +40,5 @@ def smallest_from(totals: int, least: int) -> int:
 
 def totals_of_tails(sizes: list[int]) -> list[int]:
     """Return a list whose item i holds the totals that `sizes[i:]` can reach, for i from 0 to `len(sizes)`."""
-    tails = [ONLY_ZERO]
-    for size in reversed(sizes):
-        tails.append(with_size(tails[-1], size))
-    tails.reverse()
-    return tails
+    shortest_first = list(accumulate(reversed(sizes), with_size, initial=ONLY_ZERO))
+    return shortest_first[::-1]

@@ -12,7 +12,6 @@ from scipy.sparse.csgraph import connected_components
 # A picture is shrunk to this many pixels a side, and this many of its frequencies are kept along each.
 SIDE = 32
 FREQUENCIES = 16
-SIGNATURE_LENGTH = FREQUENCIES**2
 # A picture whose weighted frequencies have no larger a norm than this is blank.
 MAX_BLANK_NORM = 50
 # The cosine similarity of near duplicates. Smoothly resized and recompressed skin photographs score 0.98 or more.

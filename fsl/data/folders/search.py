@@ -98,7 +98,8 @@ def find(folder: Path, *names: str, depth: int = 2) -> Path | None:
     """
     level = [folder]
     for _ in range(depth):
-        level = _next_level(level)
+        readable = [path for path in level if os.access(path, os.R_OK) and path.is_dir()]
+        level = [child for path in readable for child in children(path)]
         for name in names:
             found = [path for path in level if path.name.lower() == name.lower()]
             if not found:
@@ -109,15 +110,6 @@ def find(folder: Path, *names: str, depth: int = 2) -> Path | None:
             exact = [path for path in found if path.name == name]
             return exact[0] if exact else found[0]
     return None
-
-
-def _next_level(paths: list[Path]) -> list[Path]:
-    """List the children of those paths that are readable folders."""
-    level = []
-    for path in paths:
-        if os.access(path, os.R_OK) and path.is_dir():
-            level.extend(children(path))
-    return level
 
 
 @dataclass(frozen=True)

@@ -12,20 +12,14 @@ from fsl.images.sources import FileSource
 
 
 def list_folder(path: Path) -> Catalog:
-    """List the images below a folder, or one image."""
+    """List the images below a folder, or one image. Notes name any other files there."""
     if path.is_file():
         return Catalog.of(FileSource(path.parent), [Case.of(path.name, NO_LABEL)])
     if not path.is_dir():
         raise UserError(f"images={path} does not exist. Give a folder of images, or one image.")
-    catalog = images_in(path)
-    if len(catalog) == 0:
+    names = set(walk(path))
+    ids = {name for name in names if is_image(path / name)}
+    if not ids:
         raise UserError(f"images={path} holds no image that medfsl reads. Give a folder of JPEG, PNG or DICOM files.")
-    return catalog
-
-
-def images_in(folder: Path) -> Catalog:
-    """List the images below a folder, of which there may be none. Notes name any other files there."""
-    names = set(walk(folder))
-    ids = {name for name in names if is_image(folder / name)}
     cases = [Case.of(image_id, NO_LABEL) for image_id in ids]
-    return Catalog.of(FileSource(folder), cases, warnings=notes_on_other_files(folder, names - ids))
+    return Catalog.of(FileSource(path), cases, warnings=notes_on_other_files(path, names - ids))

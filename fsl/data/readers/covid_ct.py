@@ -7,7 +7,6 @@ from fsl.data.catalog import READERS, SPLITS, Catalog
 from fsl.data.folders.search import Layout, find
 from fsl.data.names import folded
 from fsl.data.tables import workbooks
-from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.listing import Listing
 from fsl.data.tables.reading import MissingColumns, Row, read_table, read_text
 from fsl.errors import counted, require_flag
@@ -39,18 +38,17 @@ def read_covid_ct(root: str | Path, groups: bool = True) -> Catalog:
     root = LAYOUT.root(root)
     lists = LAYOUT.require(root, "Data-split")
     images = LAYOUT.require(lists.parent, "Images-processed", depth=1)
-    finder = ImageFinder(root, images)
-    listing = Listing(finder)
+    listing = Listing(root, images)
     for label in CLASSES:
         LAYOUT.require(images, f"CT_{label}", depth=1)
-        patients = _read_patients(lists.parent, label, finder, listing) if groups else {}
+        patients = _read_patients(lists.parent, label, listing) if groups else {}
         for split in SPLITS:
             file = LAYOUT.require(lists, f"{split}CT_{label}.txt")
             for number, line in enumerate(read_text(file).splitlines(), start=1):
                 if not line.strip():
                     continue
                 image = f"CT_{label}/{line.strip()}"
-                matches = finder.matches(image)
+                matches = listing.finder.matches(image)
                 patient = patients.get(matches[0], "") if matches else ""
                 listing.add(f"{file.name} line {number}", image, label, patient, split)
 
@@ -65,7 +63,7 @@ def read_covid_ct(root: str | Path, groups: bool = True) -> Catalog:
     return catalog
 
 
-def _read_patients(top: Path, label: str, finder: ImageFinder, listing: Listing) -> dict[str, str]:
+def _read_patients(top: Path, label: str, listing: Listing) -> dict[str, str]:
     """Return one class's patients by image id. A row that contradicts an earlier one is a problem of `listing`."""
     table = find(top, PATIENT_TABLES[label])
     if table is None:
@@ -77,7 +75,7 @@ def _read_patients(top: Path, label: str, finder: ImageFinder, listing: Listing)
             continue
         # Each table numbers its own patients.
         patient = f"{label} {folded(cells[PATIENT_COLUMN])}"
-        for image_id in finder.matches(f"CT_{label}/{cells[image_column]}"):
+        for image_id in listing.finder.matches(f"CT_{label}/{cells[image_column]}"):
             if patients.setdefault(image_id, patient) != patient:
                 listing.problems.append(f"{place}: {cells[image_column]} has another patient in an earlier row")
     return patients

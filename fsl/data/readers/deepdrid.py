@@ -5,7 +5,6 @@ from pathlib import Path
 from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout
 from fsl.data.names import as_number
-from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.listing import Listing
 from fsl.data.tables.reading import read_table
 
@@ -22,7 +21,7 @@ def read_deepdrid(root: str | Path) -> Catalog:
     """Read the training and validation sets, grouped by patient. A class is a grade from 0 to 4."""
     root = LAYOUT.root(root)
     folders = {split: LAYOUT.require(root, name, depth=3) for split, name in PARTS.items()}
-    listing = Listing(ImageFinder(root, *folders.values()))
+    listing = Listing(root, *folders.values())
     for split, folder in folders.items():
         table = LAYOUT.require(folder, f"{PARTS[split]}.csv", depth=1)
         for place, cells in read_table(table, ["patient_id", "image_id", *EYES]):

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout, find
-from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.listing import Listing
 from fsl.data.tables.reading import read_table
 from fsl.errors import UserError, require_choice, require_count
@@ -57,7 +56,7 @@ def read_derm7pt(root: str | Path, modality: str = "derm", border: int = 25) -> 
     root = LAYOUT.root(root)
     meta = LAYOUT.require(root, "meta", depth=3)
     images = LAYOUT.require(meta.parent, "images", depth=1)
-    listing = Listing(ImageFinder(root, images))
+    listing = Listing(root, images)
     table = LAYOUT.require(meta, "meta.csv", depth=1)
     cases = read_table(table, ["case_num", "diagnosis", *MODALITIES["both"]])
     splits = _official_splits(meta, len(cases))

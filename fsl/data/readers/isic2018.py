@@ -4,7 +4,6 @@ from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout, find
-from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.listing import Listing
 from fsl.data.tables.one_hot import fault_in_marks, marked_classes
 from fsl.data.tables.reading import read_table
@@ -41,7 +40,7 @@ def read_isic2018(root: str | Path) -> Catalog:
     folders = [images]
     if images.name.lower() != IMAGES.lower():
         folders.append(LAYOUT.require(top, KAGGLE_PARTS[1], depth=1))
-    listing = Listing(ImageFinder(root, *folders))
+    listing = Listing(root, *folders)
     label_table = find(top, GROUND_TRUTH, depth=3) or LAYOUT.require(top, GROUND_TRUTH, METADATA)
     lesions = _read_lesions(top, listing)
 

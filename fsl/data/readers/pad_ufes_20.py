@@ -4,7 +4,6 @@ from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout
-from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.listing import Listing
 from fsl.data.tables.reading import open_table
 
@@ -23,7 +22,7 @@ def read_pad_ufes_20(root: str | Path) -> Catalog:
     root = LAYOUT.root(root)
     path = LAYOUT.require(root, "metadata.csv")
     table = open_table(path, COLUMNS)
-    listing = Listing(ImageFinder(root, path.parent), table)
+    listing = Listing(root, path.parent, table=table)
     optional = ["lesion_id"] if table.has("lesion_id") else []
     for place, cells in table.rows([*COLUMNS, *optional]):
         label = cells["diagnostic"].upper()

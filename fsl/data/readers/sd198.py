@@ -5,7 +5,6 @@ from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
 from fsl.data.folders.search import Layout
-from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.listing import Listing
 from fsl.data.tables.reading import read_text
 from fsl.errors import UserError
@@ -51,8 +50,7 @@ def read_sd198(root: str | Path) -> Catalog:
     images = _numbered_lines(LAYOUT.require(top, "images.txt", depth=1))
     class_numbers = _numbered_lines(label_file)
 
-    image_folder = LAYOUT.require(top, "images", depth=1)
-    listing = Listing(ImageFinder(root, image_folder))
+    listing = Listing(root, LAYOUT.require(top, "images", depth=1))
     for number, image in images.items():
         class_number = class_numbers.get(number, "")
         label = class_names.get(class_number, "")

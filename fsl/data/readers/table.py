@@ -13,7 +13,6 @@ from fsl.data.patients import groups_with_lesions
 from fsl.data.tables import label_studio, workbooks
 from fsl.data.tables import one_hot as marks
 from fsl.data.tables.columns import DEFAULT_LABEL_COLUMN, Columns, open_with_columns
-from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.listing import ROUNDED, Listing
 from fsl.data.tables.reading import Row, Table
 from fsl.data.tables.row_notes import leave_out, notes_on_gaps
@@ -50,7 +49,7 @@ def read_own_table(
     root, path = _locate_table(root, file)
     table, columns = open_with_columns(path, sheet, image_column, label_column, group_column, split_column)
     rows = table.rows(columns.names)
-    listing = Listing(ImageFinder(root, root), table)
+    listing = Listing(root, root, table=table)
     listing.warnings += [*columns.notes, *_notes_on_form(table, rows, columns)]
 
     unlabelled = [row for row in rows if _is_unlabelled(row, columns)]

@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import unquote
 
 from fsl.data.folders.search import id_prefix, walk
@@ -17,13 +16,6 @@ from fsl.images.decoding import has_image_suffix
 ABSOLUTE_PATH = re.compile(r"/|[A-Za-z]:/")
 URL = re.compile(r"[a-z][a-z0-9]+://(?P<path>[^?]*).*", re.IGNORECASE)
 LEADING_DOTS = re.compile(r"^(\.\.?/)+")
-
-
-class Match(NamedTuple):
-    """The sorted ids that a name may mean, and the leading folders that were left off a path from another machine."""
-
-    ids: list[str]
-    left_off: str = ""
 
 
 class ImageFinder:
@@ -48,15 +40,21 @@ class ImageFinder:
         self.images = [image_id for image_id in self._path_in_folder if has_image_suffix(image_id)]
 
     def matches(self, name: str) -> list[str]:
-        return self.match(name).ids
+        """Return the sorted ids that a name may mean."""
+        ids, _ = self.match(name)
+        return ids
 
-    def match(self, name: str) -> Match:
-        """Look for the name as it is written, and then in each other way that it can be read."""
+    def match(self, name: str) -> tuple[list[str], str]:
+        """Also return any leading folders that had to be left off, because the path is from another machine."""
         for path in self._readings(name):
-            match = self._match_path(path)
-            if match.ids:
-                return match
-        return Match(self._uploads(name))
+            ids, left_off = self._match_path(path)
+            if ids:
+                return sorted(ids), left_off
+        # An upload to Label Studio keeps its name, but not its folder.
+        for spelling in label_studio.uploaded_names(name):
+            if uploads := self._ids_by_uploaded_name.get(label_studio.as_uploaded(_fold(spelling))):
+                return sorted(uploads), ""
+        return [], ""
 
     def is_in_a_subfolder(self, image_id: str) -> bool:
         return "/" in self._path_in_folder[image_id]
@@ -84,24 +82,17 @@ class ImageFinder:
             if _fold(relative).startswith(way_in):
                 yield relative.split("/", way_in.count("/"))[-1]
 
-    def _match_path(self, path: str) -> Match:
+    def _match_path(self, path: str) -> tuple[list[str], str]:
         folded = _fold(path)
         if ids := self._ids_by_path.get(folded):
             # An exact spelling rules out the others.
             exact = [image_id for image_id in ids if path in _spellings(self._path_in_folder[image_id])]
-            return Match(sorted(exact or ids))
+            return exact or ids, ""
         if ABSOLUTE_PATH.match(path):
             for ending in _endings(folded):
                 if ids := self._ids_by_path.get(ending):
-                    return Match(sorted(ids), left_off=folded.removesuffix(f"/{ending}"))
-        return Match(sorted(self._ids_by_ending.get(folded, [])))
-
-    def _uploads(self, name: str) -> list[str]:
-        """Find a file that was uploaded to Label Studio, which keeps its name but not its folder."""
-        for spelling in label_studio.uploaded_names(name):
-            if ids := self._ids_by_uploaded_name.get(label_studio.as_uploaded(_fold(spelling))):
-                return sorted(ids)
-        return []
+                    return ids, folded.removesuffix(f"/{ending}")
+        return self._ids_by_ending.get(folded, []), ""
 
     @cached_property
     def _ways_into_root(self) -> list[str]:

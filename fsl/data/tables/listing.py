@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from pathlib import Path
 
 from fsl.data.case import Case
 from fsl.data.catalog import Catalog
@@ -19,25 +19,17 @@ from fsl.notes import Note
 ROUNDED = "a long number that a spreadsheet has rounded; export the table again with that column as text"
 
 
-class _ForeignPath(NamedTuple):
-    """A row whose path is from another machine, and was found by leaving off its leading folders."""
-
-    place: str
-    image: str
-    id: str
-    left_off: str
-
-
 class Listing:
     """The cases of a catalog that is read from a table, and the rows that could not become one.
 
-    A reader may add its own `problems` and `warnings`. Given the `table`, the catalog keeps all its columns.
+    The images lie below `folders`, in `root`. A reader may add its own `problems` and `warnings`. Given the
+    `table`, the catalog keeps all its columns.
     """
 
-    def __init__(self, finder: ImageFinder, table: Table | None = None) -> None:
+    def __init__(self, root: Path, *folders: Path, table: Table | None = None) -> None:
         self.problems: list[str] = []
         self.warnings: list[Note] = []
-        self._finder = finder
+        self.finder = ImageFinder(root, *folders)
         self._header = tuple(table.names) if table else ()
         self._cells = table.body if table else {}
         self._missing: list[str] = []
@@ -46,13 +38,14 @@ class Listing:
         self._cases: dict[str, Case] = {}
         self._first_places: dict[str, str] = {}
         self._differing_repeats: list[str] = []
-        self._foreign_paths: list[_ForeignPath] = []
+        # For each image that was found by leaving off a path's leading folders: those folders, and its row.
+        self._foreign_paths: list[tuple[str, str, str]] = []
 
     def add(
         self, place: str, image: str, label: str, group: str = "", split: str = "", lesion: str = "", patient: str = ""
     ) -> None:
         """List the image that a row names. `place` says where the row is, for messages."""
-        matches, left_off = self._finder.match(image)
+        matches, left_off = self.finder.match(image)
         self._mentioned_ids.update(matches)
         self._labels.add(label)
         if not matches:
@@ -66,18 +59,18 @@ class Listing:
             case = Case.of(matches[0], label, group, split, lesion=lesion, patient=patient, **row)
             self._add_case(place, image, case)
             if left_off:
-                self._foreign_paths.append(_ForeignPath(place, image, case.id, left_off))
+                self._foreign_paths.append((case.id, left_off, f"{place}: {image}"))
 
     def mention(self, image: str) -> list[str]:
         """Return the ids that a name may mean, and stop counting them as images with no row."""
-        matches = self._finder.matches(image)
+        matches = self.finder.matches(image)
         self._mentioned_ids.update(matches)
         return matches
 
     def catalog(self, train_classes: Iterable[str] = (), test_classes: Iterable[str] = (), border: int = 0) -> Catalog:
         """Make the catalog of all that has been listed. `border` pixels are cut from every side of each image."""
-        root = self._finder.root
-        with_no_row = set(self._finder.images) - self._mentioned_ids
+        root = self.finder.root
+        with_no_row = set(self.finder.images) - self._mentioned_ids
         # A DICOM file that holds no picture needs no row.
         reports = {name for name in with_no_row if name.lower().endswith(dicom.SUFFIXES) and not is_image(root / name)}
         unlisted = sorted(with_no_row - reports)
@@ -112,18 +105,16 @@ class Listing:
         The folder that such a path names may be absent, and the file that was found an unrelated one of that name.
         There is no doubt if the folder is known to be the root: it has the root's name, or holds other rows' folders.
         """
-        in_subfolders = {image_id for image_id in self._cases if self._finder.is_in_a_subfolder(image_id)}
+        in_subfolders = {image_id for image_id in self._cases if self.finder.is_in_a_subfolder(image_id)}
         if not in_subfolders:
             return []
-        known_roots = {path.left_off for path in self._foreign_paths if path.id in in_subfolders}
-        problems = []
-        for path in self._foreign_paths:
-            if path.left_off not in known_roots and not self._finder.is_named_like_the_root(path.left_off):
-                problems.append(
-                    f"{path.place}: {path.image} is doubtful: only its file name matches {path.id}, and other rows' "
-                    f"images lie in folders; write {path.id} if that is the image"
-                )
-        return problems
+        known_roots = {left_off for image_id, left_off, _ in self._foreign_paths if image_id in in_subfolders}
+        return [
+            f"{row} is doubtful: only its file name matches {image_id}, and other rows' images lie in folders; "
+            f"write {image_id} if that is the image"
+            for image_id, left_off, row in self._foreign_paths
+            if left_off not in known_roots and not self.finder.is_named_like_the_root(left_off)
+        ]
 
 
 def _why_missing(image: str) -> str:

@@ -19,6 +19,7 @@ from fsl.storage.spreadsheets import unescape_formula
 SEPARATORS = ",;\t|"
 # A byte order mark decides, or else the first of these that fits. Any bytes fit cp037, which keeps the library from
 # guessing by statistics and misreading a short table's labels: such a file shows no header, and is refused.
+# charset-normalizer, even when held to these, reads the UTF-8 label "≥5" in a short table as Windows-1252.
 ENCODINGS = ["utf-8", "windows-1252", "cp037"]
 # Text pasted from a web page or a word processor brings no-break and zero-width spaces with it.
 INVISIBLE = str.maketrans({"\u00a0": " ", "\u200b": None, "\ufeff": None})
@@ -156,7 +157,7 @@ def _read_csv(path: Path, columns: Sequence[str], hint: str) -> Table:
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS:
         raise UserError(f"{path} is past the limit of {MAX_ROWS:,} rows. Use a sample of them.")
     try:
-        # A sniffer, which doesn't know the columns, is misled by commas in a title and by semicolons in a lone column.
+        # A sniffer doesn't know the columns: `csv`'s is misled by a title, and CleverCSV's by a;b.png in a lone column.
         headers = {mark: _split_at_header(_csv_rows(path, text, mark), columns).header for mark in SEPARATORS}
         separator = max(SEPARATORS, key=lambda mark: _fitness(headers[mark], columns))
         rows = _csv_rows(path, text, separator, strict=True)
