@@ -47,7 +47,7 @@ def write_sheet(
     shown = strips[: MAX_ROWS * across]
     if len(shown) < len(strips):
         heading += f" The first {len(shown)} of {len(strips)}."
-    titles = [legible(" ".join(strip.title.split())) for strip in shown]
+    titles = [legible(strip.title) for strip in shown]
     if any(has_code_points(title) for title in titles):
         heading += f" {MISSING_FONT}"
 
