@@ -10,7 +10,7 @@ from fsl.reports.exports import Table
 MAX_CLASSES_SHOWN = 8
 # A class shows this many of its most influential supports, and as many of its least.
 SUPPORTS_SHOWN_AT_EACH_END = 3
-VERDICT = "Supports far from the rest of their class count for less in RRPNet, and the farthest for nothing in IPNet."
+VERDICT = "Supports far from the rest of their class count for less in RRPNet and in IPNet."
 
 
 class Influence:
@@ -18,6 +18,7 @@ class Influence:
 
     def __init__(self, episode: EpisodeContext, own_head: Head) -> None:
         self.episode = episode
+        # Min-max weights differ most, so they show best which supports stand out.
         ipnet = own_head if isinstance(own_head, IPNet) else IPNet("minmax")
         heads = {"PNet": PNet(), "RRPNet": RRPNet(), "IPNet": ipnet}
         self.weights: dict[str, list[float]] = {}

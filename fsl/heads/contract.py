@@ -1,7 +1,6 @@
 """The rules of `Head`, tried on made-up episodes."""
 
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import NamedTuple
 
 import torch
@@ -11,6 +10,7 @@ from torch.nn.functional import one_hot
 from fsl.heads.base import Head
 from fsl.heads.calling import (
     adapts_backbone,
+    copy_of_head,
     ensure_parameters,
     float32_with_gradients,
     has_own_parameters,
@@ -62,19 +62,15 @@ def check_head(head: Head, feature_size: int = 64, tolerance: float = TOLERANCE)
     """
     require_supported(head)
     with float32_with_gradients(CPU), torch.random.fork_rng(devices=[]):
+        head = copy_of_head(head)
         if has_own_parameters(head):
-            head = deepcopy(head)
             ensure_parameters(head, feature_size)
-        was_training = head.training
-        try:
-            _check_rules(head.eval(), feature_size, tolerance)
-            if adapts_backbone(head):
-                _check_adapting(head, feature_size)
-            if learns_from_training_classes(head):
-                training = _make_trial(head, [40] * 3, feature_size, seed=1)
-                _check_rules(prepared_copy(head, training.support[0], training.labels[0]), feature_size, tolerance)
-        finally:
-            head.train(was_training)
+        _check_rules(head.eval(), feature_size, tolerance)
+        if adapts_backbone(head):
+            _check_adapting(head, feature_size)
+        if learns_from_training_classes(head):
+            training = _make_trial(head, [40] * 3, feature_size, seed=1)
+            _check_rules(prepared_copy(head, training.support[0], training.labels[0]), feature_size, tolerance)
 
 
 def uses_other_queries(head: Head, feature_size: int) -> bool:
@@ -82,7 +78,7 @@ def uses_other_queries(head: Head, feature_size: int) -> bool:
     trial = _make_trial(head, [5, 5], feature_size)
     with float32_with_gradients(CPU), torch.random.fork_rng(devices=[]):
         try:
-            head = deepcopy(head).eval()
+            head = copy_of_head(head).eval()
             expected = trial.scored_by(head)
             is_repeatable = _agree(trial.scored_by(head), expected, expected, TOLERANCE)
             return is_repeatable and not _scores_queries_alone(head, trial, expected, TOLERANCE)

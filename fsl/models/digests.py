@@ -4,7 +4,7 @@ import hashlib
 import inspect
 import sys
 import uuid
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from types import FunctionType
 
@@ -42,14 +42,16 @@ def attributes_digest(module: nn.Module) -> str:
     return digest_json(described)
 
 
-def code_digest(module: nn.Module) -> str:
+def code_digest(module: nn.Module, skipped_packages: Collection[str] = ()) -> str:
     """Digest the source files of a module's class, of its submodules' classes, and of all that those inherit from."""
-    return _files_digest(_classes_in(module))
+    skipped = {*skipped_packages, *sys.stdlib_module_names}
+    classes = {kind for submodule in module.modules() for kind in type(submodule).__mro__}
+    return digest_json(sorted({_source_digest(kind) for kind in classes if _package_of(kind) not in skipped}))
 
 
 def users_code_digest(module: nn.Module) -> str:
     """Digest the same files as `code_digest`, but for those of medfsl and the libraries that it builds on."""
-    return _files_digest({kind for kind in _classes_in(module) if not is_library_class(kind)})
+    return code_digest(module, LIBRARIES)
 
 
 def is_library_class(kind: type) -> bool:
@@ -64,17 +66,8 @@ def _source_digest(definition: type | FunctionType) -> str:
         return uuid.uuid4().hex
 
 
-def _classes_in(module: nn.Module) -> set[type]:
-    classes = {kind for submodule in module.modules() for kind in type(submodule).__mro__}
-    return {kind for kind in classes if _package_of(kind) not in sys.stdlib_module_names}
-
-
 def _package_of(kind: type) -> str:
     return kind.__module__.partition(".")[0]
-
-
-def _files_digest(classes: set[type]) -> str:
-    return digest_json(sorted({_source_digest(kind) for kind in classes}))
 
 
 def _describe(value: object, depth: int = 0) -> object:

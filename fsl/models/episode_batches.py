@@ -69,12 +69,10 @@ class EvaluationBatches:
     def batch_size(self) -> int:
         count = len(self.episodes.indices)
         images_per_episode = self.episodes.support.shape[1] * (1 + self.copies) + self.episodes.query.shape[1]
-        if self.on_gpu:
-            fitting = IMAGES_PER_BATCH_ON_A_GPU // images_per_episode
-            return max(1, min(fitting, math.ceil(count / Share.current().ranks)))
+        most_images = IMAGES_PER_BATCH_ON_A_GPU if self.on_gpu else IMAGES_PER_BATCH
         # On a CPU it doesn't depend on the number of ranks, so each batch rounds exactly as it would in one process.
-        fitting = IMAGES_PER_BATCH // images_per_episode
-        return max(1, min(fitting, math.ceil(count / MIN_BATCHES)))
+        least_batches = Share.current().ranks if self.on_gpu else MIN_BATCHES
+        return max(1, min(most_images // images_per_episode, math.ceil(count / least_batches)))
 
     def __len__(self) -> int:
         return math.ceil(len(self.episodes.indices) / (self.batch_size * Share.current().ranks))

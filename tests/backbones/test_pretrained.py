@@ -1,7 +1,4 @@
 import json
-import os
-import subprocess
-import sys
 from functools import partial
 
 import pytest
@@ -132,17 +129,13 @@ def test_published_weights_download_and_load(weights, size):
     assert backbone.mean.flatten().tolist() == pytest.approx([0.485, 0.456, 0.406])
 
 
-@pytest.mark.slow
-def test_weights_that_fail_to_download_get_one_message_and_are_not_cached(server, empty_cache):
+def test_weights_that_fail_to_download_get_one_message_and_are_not_cached(server, empty_cache, refused, monkeypatch):
     server.status = 503
-    command = [sys.executable, "-m", "fsl", "evaluate", "model=knn"]
-    done = subprocess.run(
-        command, env=os.environ | {"HF_ENDPOINT": server.url}, capture_output=True, text=True, timeout=60
-    )
-    assert done.returncode == 2
-    assert "Traceback" not in done.stderr
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", server.url)
+    template = server.url + "/{repo_id}/resolve/{revision}/{filename}"
+    monkeypatch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+    assert "by hand and give backbone=<folder>: config.json, model.safetensors" in refused("evaluate", "model=knn")
     assert server.requests > 0
-    assert "by hand and give backbone=<folder>: config.json, model.safetensors" in done.stderr
     assert not list(empty_cache.rglob("*.safetensors"))
 
 

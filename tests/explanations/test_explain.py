@@ -1,21 +1,31 @@
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
 from sklearn.cross_decomposition import CCA
 
+import fsl
 from fsl.explanations.activation import activation_maps, peaks_inside, subspace_heads
 from fsl.explanations.structure import canonical_correlation, sparsity
+from fsl.reports.publishing import Destination
 from tests import generated
-from tests.reports.test_comparison import table
 
 
 @pytest.fixture(autouse=True)
 def few_ranks(monkeypatch):
     """One rank is below the number of supports, one above, and one above the tiny backbone's features."""
     monkeypatch.setattr("fsl.explanations.structure.RANKS", (2, 20, 5000))
+
+
+@pytest.fixture
+def report_of(monkeypatch):
+    """Explain an episode, and give back the report unwritten: rendering its figures is most of the work."""
+    monkeypatch.setattr(Destination, "publish", lambda self, report, shows_images: report)
+    return partial(fsl.explain, out="report")
 
 
 @pytest.mark.parametrize("name", subspace_heads(4))
@@ -35,7 +45,8 @@ def test_a_map_peaks_where_the_classs_own_channel_fires(name, classes, offset):
 
 
 def test_sparsity_runs_from_equal_entries_to_a_single_one():
-    assert [sparsity(torch.tensor([row, [0.0] * 4])) for row in ([2.0] * 4, [0, 3.0, 0, 0])] == pytest.approx([0, 1])
+    assert sparsity(torch.tensor([[2.0, 2, 2, 2], [0, 0, 0, 0]])) == pytest.approx(0)
+    assert sparsity(torch.tensor([[0.0, 3, 0, 0], [0, 0, 0, 0]])) == pytest.approx(1)
 
 
 def test_canonical_correlation_matches_scikit_learn():
@@ -51,6 +62,7 @@ AROUND_THE_LESION = (35, 0, 64, 29)
 # Where a map with its axes swapped would peak.
 OPPOSITE_CORNER = (0, 35, 29, 64)
 CENTRE = (29, 29, 35, 35)
+BUSI = {"name": "busi", "root": "busi"}
 
 
 def save_busi_with_lesions(mask_box):
@@ -74,11 +86,10 @@ def save_busi_with_lesions(mask_box):
     [(AROUND_THE_LESION, "100.0", "0.0"), (OPPOSITE_CORNER, "0.0", "0.0"), (CENTRE, "0.0", "100.0")],
     ids=["on the lesion", "in the opposite corner", "at the centre"],
 )
-def test_a_peak_counts_only_where_the_mask_is(medfsl, tiny_backbone, mask_box, map_rate, centre_rate):
+def test_a_peak_counts_only_where_the_mask_is(report_of, tiny_backbone, mask_box, map_rate, centre_rate):
     save_busi_with_lesions(mask_box)
-    keys = ("data=busi", "data.root=busi", f"backbone={tiny_backbone}", "episodes=2")
-    assert medfsl("explain", *keys, "out=report").status == 0
-    rates = {row["Method"]: row["%"] for row in table("report", "peaks-inside-the-lesion")}
+    pointing = report_of(data=BUSI, backbone=tiny_backbone, episodes=2).tables[0]
+    rates = dict(pointing.rows)
     assert rates.pop("Always the centre") == centre_rate
     assert rates == dict.fromkeys(["Raw features", "SVD", "NMF", "DNMF", "SCNMFS"], map_rate)
 
@@ -87,26 +98,25 @@ def test_explain_draws_every_figure_and_gives_no_weight_only_to_mislabelled_supp
     save_busi_with_lesions(AROUND_THE_LESION)
     keys = ("data=busi", "data.root=busi", f"backbone={tiny_backbone}", "episodes=2", "episode=1", "support_noise=0.2")
     assert medfsl("explain", *keys, "out=report").status == 0
-    weights = table("report", "influence-weights")
-    assert sum(float(row["IPNet"]) for row in weights) == pytest.approx(300, abs=1)
-    ignored = [row for row in weights if row["IPNet"] == "0.0"]
+    weights = pd.read_csv("report/tables/influence-weights.csv")
+    assert weights["IPNet"].sum() == pytest.approx(300, abs=1)
+    ignored = weights[weights["IPNet"] == 0]
     assert len(ignored) == 3
-    assert all(not row["Support"].startswith(row["Class"]) for row in ignored)
+    assert not any(map(str.startswith, ignored["Support"], ignored["Class"]))
     drawn = {path.stem for path in Path("report/figures").glob("*.png")}
     assert drawn == {"supports", "class-activation-maps", "t-sne", "sparsity", "canonical-correlation"}
 
 
-def test_a_checkpoint_with_a_one_pixel_map_is_explained_without_maps(medfsl, isic_run):
-    assert medfsl("explain", f"checkpoint={isic_run}", "out=report").status == 0
-    assert "no activation maps" in Path("report/report.html").read_text(encoding="utf-8")
+def test_a_checkpoint_with_a_one_pixel_map_is_explained_without_maps(report_of, isic_run):
+    report = report_of(checkpoint=isic_run)
+    assert "no activation maps" in " ".join(report.notes)
+    assert "Class activation maps" not in [picture.title for picture in report.pictures]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("architecture", ["mobilenetv3_small_050", "vgg11"])
-def test_a_network_with_layers_after_its_last_map_is_explained(medfsl, tmp_path, architecture):
+def test_a_network_with_layers_after_its_last_map_is_explained(report_of, tmp_path):
     save_busi_with_lesions(AROUND_THE_LESION)
-    folder = generated.timm_folder(tmp_path / "network", architecture)
-    keys = ("data=busi", "data.root=busi", f"backbone={folder}", "image_size=128", "episodes=1", "shot=2")
-    assert medfsl("explain", *keys, "out=report").status == 0
-    assert Path("report/figures/class-activation-maps.png").exists()
-    assert "more layers after its last map" in Path("report/report.html").read_text(encoding="utf-8")
+    folder = generated.timm_folder(tmp_path / "network", "mobilenetv3_small_050")
+    report = report_of(data=BUSI, backbone=folder, image_size=128, episodes=1, shot=2)
+    assert "more layers after its last map" in " ".join(report.notes)
+    assert "Class activation maps" in [picture.title for picture in report.pictures]

@@ -173,7 +173,8 @@ def test_a_classifier_keeps_its_tuned_last_block_and_all_else_as_it_was(tiny_bac
     after = loaded._fitted.model.backbone.state_dict()
     changed = [name for name in before if not torch.equal(before[name], after[name])]
     assert changed
-    assert all(name.startswith("network.layer4.") and "running" not in name for name in changed)
+    assert all(name.startswith("network.layer4.") for name in changed)
+    assert not any("running" in name for name in changed)
 
 
 def test_a_backbone_with_too_few_blocks_or_none_is_refused(refused, tiny_backbone):

@@ -26,10 +26,6 @@ def scores_of(outcome):
     return fsl.Scores.load(outcome.folder / "scores.npz").scores
 
 
-def kinds_of(outcome):
-    return [note.kind for note in outcome.warnings]
-
-
 class Undeclared(PNet):
     def score(self, state, query):
         return super().score(state, query - query.mean(dim=1, keepdim=True) / 2)
@@ -99,8 +95,8 @@ def test_a_transductive_head_passes_only_if_it_says_so_and_runs_say_so_either_wa
     check_head(Declared())
     with pytest.raises(AssertionError, match="other queries"):
         check_head(Undeclared())
-    kinds = [kinds_of(fsl.evaluate(model=head(), backbone=tiny_backbone, **QUICK)) for head in (Declared, Undeclared)]
-    assert [each[-1] for each in kinds] == ["transductive", "undeclared_transductive"]
+    for head, kind in ((Declared(), "transductive"), (Undeclared(), "undeclared_transductive")):
+        assert fsl.evaluate(model=head, backbone=tiny_backbone, **QUICK).warnings[-1].kind == kind
     with pytest.raises(fsl.UserError, match="labels each image alone"):
         fsl.Classifier(Declared(), tiny_backbone).fit([generated.picture(label, "") for label in "ab"], ["a", "b"])
 
@@ -146,7 +142,7 @@ def test_a_heads_own_parameters_and_loss_are_trained_and_stored(tiny_backbone):
 
 
 def test_scoring_from_pixels_equals_scoring_from_features_and_adapts_a_fresh_copy_each_time(tiny_backbone):
-    keys = {"backbone": tiny_backbone, "support_augment": 2, "support_noise": 0.34, "query": 3, **QUICK}
+    keys = {"backbone": tiny_backbone, "support_augment": 2, "support_noise": 0.34, "query": 3, **QUICK, "episodes": 3}
     plain, unchanged, doubled = (
         scores_of(fsl.evaluate(model=head(), **keys)) for head in (PNet, LeavesTheBackbone, DoublesTheFeatures)
     )

@@ -107,31 +107,33 @@ def test_heads_and_embedding_ignore_the_callers_matmul_precision(low_precision):
     assert torch.get_float32_matmul_precision() == "high"
 
 
+# Torch can't be put back to its defaults, so each switch is tried in a process of its own, forked after the imports.
 SWITCHES = """
+import multiprocessing
 import torch
 from fsl.heads.calling import full_float32
+
+def check(owner, switch, value):
+    setattr(owner, switch, value)
+    operations = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul]
+    before = [each.fp32_precision for each in operations]
+    with full_float32(torch.device("cuda")):
+        assert "tf32" not in [each.fp32_precision for each in operations[:3]]
+    assert [each.fp32_precision for each in operations] == before
+
 backends = torch.backends
-{setting}
-operations = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn, backends.mkldnn.matmul]
-before = [each.fp32_precision for each in operations]
-with full_float32(torch.device("cuda")):
-    assert "tf32" not in [each.fp32_precision for each in operations[:3]]
-assert [each.fp32_precision for each in operations] == before
+matmul = backends.cuda.matmul
+for setting in (matmul, "allow_tf32", True), (matmul, "fp32_precision", "tf32"), (backends, "fp32_precision", "tf32"):
+    process = multiprocessing.get_context("fork").Process(target=check, args=setting)
+    process.start()
+    process.join()
+    assert process.exitcode == 0, setting
 """
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "setting",
-    [
-        "backends.cuda.matmul.allow_tf32 = True",
-        "backends.cuda.matmul.fp32_precision = 'tf32'",
-        "backends.fp32_precision = 'tf32'",
-    ],
-)
-def test_each_of_torchs_switches_for_tf32_is_turned_off_and_put_back(setting):
-    # Torch can't be put back to its defaults, so each has its own process.
-    subprocess.run([sys.executable, "-c", SWITCHES.format(setting=setting)], cwd=REPOSITORY, check=True)
+def test_each_of_torchs_switches_for_tf32_is_turned_off_and_put_back():
+    subprocess.run([sys.executable, "-c", SWITCHES], cwd=REPOSITORY, check=True)
 
 
 @pytest.mark.gpu

@@ -116,7 +116,9 @@ def test_factors_stay_finite_and_non_negative(name, seed, samples, rank, scale):
     x, members = problem(seed, samples, dtype=torch.float32)
     x[:, 0], x[:, :, 0], x[:, 2] = 0, 0, x[:, 1]
     found = SOLVERS[name](x * scale, members, rank, 15)
-    assert all(factor.isfinite().all() and factor.min() >= 0 for factor in (found.basis, found.codes))
+    for factor in (found.basis, found.codes):
+        assert factor.isfinite().all()
+        assert factor.min() >= 0
 
 
 @pytest.mark.parametrize("name", [name for name in SOLVERS if name != "paper dnmf"])
