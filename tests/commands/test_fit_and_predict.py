@@ -218,14 +218,14 @@ def test_it_predicts_the_same_in_a_new_process_with_everything_else_deleted(medf
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("width", [1280, 375])
-def test_the_page_shows_kept_examples_and_names_as_text(medfsl, fit_keys, photos, width):
+def test_the_page_shows_kept_examples_and_names_as_text(medfsl, fit_keys, photos):
     name = '"><img src=x onerror=alert(1)>.png'
     shutil.copy("new/2.png", Path("new", name))
     medfsl(*fit_keys, f"data.root={photos}", "keep_examples=true")
     medfsl(*PREDICT, "classifier=classifier")
-    with opened_offline("predictions/predictions.html", width) as page:
-        assert name in page.locator("article p").all_inner_texts()
-        assert set(page.locator("h3").all_inner_texts()) == set(CLASSES)
-        assert page.locator("article", has_text="1.png").locator("figcaption").all_inner_texts() == ["=1+1"] * 3
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 16
+    for width in (1280, 375):
+        with opened_offline("predictions/predictions.html", width) as page:
+            assert name in page.locator("article p").all_inner_texts()
+            assert set(page.locator("h3").all_inner_texts()) == set(CLASSES)
+            assert page.locator("article", has_text="1.png").locator("figcaption").all_inner_texts() == ["=1+1"] * 3
+            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 16
