@@ -1,7 +1,6 @@
 """`medfsl fit` and `medfsl predict` as a scikit-learn classifier."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -231,7 +230,7 @@ def _catalog(source: ListSource, labels: list[Any], groups: ArrayLike | None, co
     for row, image_id in enumerate(source.images):
         own_cells = tuple(column[row] for column in cells.values())
         cases.append(Case.of(image_id, labels[row], str(patients[row]), cells=own_cells, position=row))
-    return replace(Catalog.of(source, cases), header=tuple(cells))
+    return Catalog.of(source, cases, header=tuple(cells))
 
 
 def _positive_classes(positive: Sequence[Any] | int | None, classes: list[Any]) -> list[Any] | None:

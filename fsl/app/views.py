@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from fsl.app.workspace import Workspace
+from fsl.images.sources import described
 from fsl.labelling.advice import Advice
 from fsl.labelling.current_fit import MIN_PATIENTS_FOR_FIGURES
 from fsl.labelling.label_store import SKIPPED, Answers
@@ -20,7 +21,7 @@ def state(workspace: Workspace) -> View:
     answers = workspace.answers
     rows = workspace.collection.rows
     counts = Counter(answers.labels.values())
-    faults = [f"{name}: {fault}" for name, fault in workspace.faults.items()]
+    faults = described(workspace.faults)
     return {
         "classes": [{"number": key, "name": name, "count": counts[key]} for key, name in answers.classes.items()],
         "upcoming": [_image(workspace, image_id, answers) | {"note": reason} for image_id, reason in upcoming.items()],

@@ -12,7 +12,7 @@ from torch import Tensor
 from fsl.classifier.balancing import Tier, are_equal_in_size, fit_tiers, plan_tiers, score_tiers
 from fsl.classifier.familiarity import as_vectors, cosine_distances, distances_to_other_patients, familiar_distance
 from fsl.classifier.folds import usable_folds
-from fsl.classifier.self_training import Pool, are_usable, with_unlabelled
+from fsl.classifier.self_training import UnlabelledFeatures, are_usable, with_unlabelled
 from fsl.heads import Head, State
 from fsl.metrics.assessment import LabelledPredictions
 from fsl.metrics.calibration import Floats, Mask, Numbers
@@ -95,7 +95,7 @@ class Calibrated:
         labels: Tensor,
         groups: Tensor,
         tuned_features: TunedFeatures | None = None,
-        pool: Pool | None = None,
+        unlabelled: UnlabelledFeatures | None = None,
         task: Task = DEFAULT_TASK,
     ) -> Self:
         """Fit and calibrate a head on features [N, D] or maps [N, D, h, w], labels [N] and patients' numbers [N].
@@ -108,19 +108,22 @@ class Calibrated:
         Features from a backbone that was tuned to these images would flatter steps 2 to 4. Give `tuned_features` with
         them, and each fold is judged by a backbone that never saw it.
 
-        With a `pool` of unlabelled images, the fits of steps 1 and 2 learn from those too, but for any that are linked
-        to a held-out patient.
+        With `unlabelled` images, the fits of steps 1 and 2 learn from those too, but for any that are linked to a
+        held-out patient.
         """
         plan = [] if are_equal_in_size(labels, groups) else plan_tiers(labels, groups)
-        unlabelled_images = 0 if pool is None else int(are_usable(pool.features, features, labels, groups).sum())
-        learner = head if pool is None else with_unlabelled(head, pool.features, features, labels, groups)
+        learner = head
+        unlabelled_images = 0
+        if unlabelled is not None:
+            learner = with_unlabelled(head, unlabelled.features, features, labels, groups)
+            unlabelled_images = int(are_usable(unlabelled.features, features, labels, groups).sum())
         state, tiers = _fit(learner, plan, features, labels, groups)
 
         held_out_scores, distances = _cross_validate(head, task, plan, features, labels, groups, tuned_features)
         scores_without_unlabelled = None
         if unlabelled_images:
             scores_without_unlabelled = held_out_scores
-            held_out_scores, _ = _cross_validate(head, task, plan, features, labels, groups, tuned_features, pool)
+            held_out_scores, _ = _cross_validate(head, task, plan, features, labels, groups, tuned_features, unlabelled)
         scores = held_out_scores
         if not scores.isfinite().all(dim=1).any():
             # No patient can be held out, so the scores of the images that the head was fitted on must do.
@@ -245,7 +248,7 @@ def _cross_validate(
     labels: Tensor,
     groups: Tensor,
     tuned_features: TunedFeatures | None,
-    pool: Pool | None = None,
+    unlabelled: UnlabelledFeatures | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Return each image's scores [N, C] from a fit to the other folds, and its distance [N] to another patient's image.
 
@@ -256,7 +259,7 @@ def _cross_validate(
     distances = distances_to_other_patients(features, groups)
     n_folds = _count_folds(len(groups.unique()), is_subsampled=bool(plan), is_adapted=tuned_features is not None)
     folds = usable_folds(task, labels, groups, n_folds)
-    description = "Holding patients out" if pool is None else "Again, with the unlabelled images"
+    description = "Holding patients out" if unlabelled is None else "Again, with the unlabelled images"
     with progress(description, len(folds), "fits") as bar:
         for held_out in folds:
             kept = ~held_out
@@ -268,7 +271,9 @@ def _cross_validate(
             # Holding out one of a few patients makes equal classes unequal, always against that patient's class.
             if not plan and not are_equal_in_size(labels[kept], groups[kept]):
                 fold_plan = [list(range(n_classes))]
-            learner = head if pool is None else with_unlabelled(head, pool.without(groups[held_out]), *supports)
+            learner = head
+            if unlabelled is not None:
+                learner = with_unlabelled(head, unlabelled.without(groups[held_out]), *supports)
             state, tiers = _fit(learner, fold_plan, *supports)
             scores[held_out] = _scores(head, state, tiers, features[held_out]).float()
             bar.update()

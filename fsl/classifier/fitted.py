@@ -19,6 +19,7 @@ from fsl.data.tables.extra_columns import select_columns
 from fsl.data.tables.reading import fold_name
 from fsl.errors import UserError, bullets, counted, in_a_line
 from fsl.heads.calling import float32_with_gradients
+from fsl.images.sources import described
 from fsl.metrics.assessment import Assessment, Decisions, LabelledPredictions
 from fsl.metrics.calibration import Floats, groups_needed
 from fsl.metrics.estimates import MIN_PATIENTS_TO_JUDGE
@@ -46,7 +47,7 @@ class Predictions(NamedTuple):
 
     def require_all_read(self) -> None:
         if self.faults:
-            faults = [f"{name}: {fault}" for name, fault in self.faults.items()]
+            faults = described(self.faults)
             raise UserError(f"Can't read {counted(len(faults), 'image')}. Replace or remove each:{bullets(faults)}")
 
 

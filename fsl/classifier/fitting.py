@@ -176,7 +176,7 @@ def _fit_head(
         if embedded is None:
             return Calibrated.fit(model.head, features, labels, groups, tuned_features), []
         notes = [*embedded.notes, *embedded.notes_on_use(features, labels, groups)]
-        return Calibrated.fit(model.head, features, labels, groups, pool=embedded.pool), notes
+        return Calibrated.fit(model.head, features, labels, groups, unlabelled=embedded.images), notes
 
 
 def _data_warnings(model: Model, catalog: Catalog) -> list[Note]:

@@ -40,7 +40,7 @@ CPU = torch.device("cpu")
 
 
 @dataclass(frozen=True)
-class Pool:
+class UnlabelledFeatures:
     """U unlabelled images.
 
     Attributes:

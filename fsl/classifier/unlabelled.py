@@ -12,7 +12,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from fsl.classifier.self_training import MIN_UNLABELLED, Pool, are_usable
+from fsl.classifier.self_training import MIN_UNLABELLED, UnlabelledFeatures, are_usable
 from fsl.data.case import Case, Picture
 from fsl.data.catalog import Catalog
 from fsl.data.decoded import decode
@@ -70,16 +70,16 @@ class Unlabelled:
 
 
 class Embedded(NamedTuple):
-    """The unlabelled images that can be read and are no copies, as a pool and by id, and notes on the others."""
+    """The unlabelled images that can be read and are no copies, as features and by id, and notes on the others."""
 
     name: str
-    pool: Pool
+    images: UnlabelledFeatures
     ids: list[str]
     notes: list[Note]
 
     def notes_on_use(self, features: Tensor, labels: Tensor, groups: Tensor) -> list[Note]:
         """Name the images that are unlike the labelled features [N, D], or the whole folder if none can be used."""
-        is_usable = are_usable(self.pool.features, features, labels, groups).tolist()
+        is_usable = are_usable(self.images.features, features, labels, groups).tolist()
         unlike = [as_text(image_id) for image_id, usable in zip(self.ids, is_usable, strict=True) if not usable]
         if any(is_usable):
             message = f"Left out {counted(len(unlike), 'unlabelled image')} as unlike the labelled ones."
@@ -124,8 +124,8 @@ def embed_unlabelled(unlabelled: Unlabelled, labelled: Catalog, embedder: Embedd
     ]
     catalog = Catalog.of(source, [Case(image_id, (Picture(image_id, digests[image_id]),), "") for image_id in kept])
     features = embedder.cached(catalog, np.arange(len(kept))) if kept else torch.empty(0, 0)
-    pool = Pool(features, torch.tensor(links, dtype=torch.int64).reshape(-1, 2))
-    return Embedded(unlabelled.name, pool, kept, [*unlabelled.notes, *notes])
+    images = UnlabelledFeatures(features, torch.tensor(links, dtype=torch.int64).reshape(-1, 2))
+    return Embedded(unlabelled.name, images, kept, [*unlabelled.notes, *notes])
 
 
 def _within_limit(ids: list[str]) -> tuple[list[str], list[Note]]:

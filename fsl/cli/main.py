@@ -32,7 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """
     arguments = sys.argv[1:] if arguments is None else arguments
     if not arguments or arguments[0] == "help" or any(flag in arguments for flag in HELP_FLAGS):
-        print(_help_for(arguments))
+        named = [argument for argument in arguments if argument in COMMANDS]
+        print(command_help(named[0]) if named else general_help())
         return SUCCESS
     if "--version" in arguments:
         print(f"medfsl {__version__}")
@@ -53,13 +54,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _stop(f"Error: {describe_failure(error)}", FAILURE)
     except KeyboardInterrupt:
         return _stop("Interrupted. No file was left half written.", INTERRUPTED)
-
-
-def _help_for(arguments: Sequence[str]) -> str:
-    for argument in arguments:
-        if argument in COMMANDS:
-            return command_help(argument)
-    return general_help()
 
 
 def _run(command: str, arguments: Sequence[str]) -> int:

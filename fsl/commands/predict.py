@@ -105,15 +105,15 @@ def _list_images(options: PredictOptions, request: Request) -> "Catalog":
     from fsl.config.building import read_data, skips_missing_images
     from fsl.data.folders.to_classify import list_folder
     from fsl.data.loading import require_sound
-    from fsl.data.readers.table import list_table
+    from fsl.data.readers.table import read_own_table
     from fsl.data.subsets import only_split
 
     if options.images is not None:
         return list_folder(options.images)
     settings = request.settings()
     if settings.data.name == "table" and "data" not in request.objects:
-        keys = {key: value for key, value in settings.data.kwargs.items() if key not in ("missing", "label_column")}
-        catalog = list_table(**keys)
+        keys = {key: value for key, value in settings.data.kwargs.items() if key != "missing"}
+        catalog = read_own_table(**keys | {"label_column": None})
     else:
         catalog = read_data(request, settings)
     return only_split(require_sound(catalog, skips_missing_images(settings)), options.use or None)
@@ -132,14 +132,13 @@ def write_predictions(
 ) -> PredictResult:
     """Classify a catalog's images, and write the tables and the pages."""
     from fsl.classifier.verdicts import group_verdicts
-    from fsl.data.subsets import only_images
     from fsl.reports.prediction_tables import group_table, image_table, with_input_columns, write_table
     from fsl.reports.predictions import write_pages
 
     cautions = [*fitted.cautions(coverage), *fitted.notes_on_facts(catalog)]
     announce(cautions)
     predictions = fitted.predict(catalog, device, coverage)
-    readable = only_images(catalog, predictions.ids)
+    readable = catalog.only(case.id not in predictions.faults for case in catalog.cases)
     overlap_notes = fitted.notes_on_overlap(predictions, readable)
     announce(overlap_notes)
 

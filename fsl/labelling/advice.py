@@ -12,10 +12,11 @@ from fsl.classifier.suspects import MIN_ODDS_AGAINST
 from fsl.config.request import Request
 from fsl.labelling.choosing import choose
 from fsl.labelling.collection import Collection
-from fsl.labelling.current_fit import NO_LABEL, CurrentFit
+from fsl.labelling.current_fit import CurrentFit
 from fsl.labelling.label_store import Answers
 from fsl.models.features import Chunk
 from fsl.models.hardware import find_device
+from fsl.tasks.base import NO_TARGET
 
 
 @dataclass(frozen=True)
@@ -80,16 +81,12 @@ class Adviser:
         """Take in a few images at a time, through the cache that `fit` and `predict` use."""
         with closing(self._embedder.stream(self._collection.catalog.source, ids, task="Embedding")) as chunks:
             for chunk in chunks:
-                self._add(chunk)
+                if not self.ids and chunk.ids:
+                    self._features = torch.empty(len(self._collection.ids), chunk.features.shape[1])
+                if chunk.ids:
+                    self._features[len(self.ids) : len(self.ids) + len(chunk.ids)] = chunk.features
+                    self.ids += chunk.ids
                 yield chunk
-
-    def _add(self, chunk: Chunk) -> None:
-        if not chunk.ids:
-            return
-        if not self.ids:
-            self._features = torch.empty(len(self._collection.ids), chunk.features.shape[1])
-        self._features[len(self.ids) : len(self.ids) + len(chunk.ids)] = chunk.features
-        self.ids += chunk.ids
 
     @torch.no_grad()
     def advice(self, answers: Answers, count: int, on_screen: str | None = None, least_labels: int = 0) -> Advice:
@@ -101,12 +98,12 @@ class Adviser:
             return Advice(answers)
         features = self._features[: len(self.ids)]
         groups = self._collection.groups(answers.patients)[[self._collection.rows[image_id] for image_id in self.ids]]
-        labels = np.array([answers.labels.get(image_id, NO_LABEL) for image_id in self.ids])
+        labels = np.array([answers.labels.get(image_id, NO_TARGET) for image_id in self.ids])
         current_fit = CurrentFit.of(self._head, features, labels, groups)
 
-        asked = (labels != NO_LABEL) | np.array([image_id == on_screen for image_id in self.ids])
+        asked = (labels != NO_TARGET) | np.array([image_id == on_screen for image_id in self.ids])
         skipped = np.array([image_id in answers.skipped for image_id in self.ids])
-        has_enough_labels = (labels != NO_LABEL).sum() >= least_labels
+        has_enough_labels = (labels != NO_TARGET).sum() >= least_labels
         choices = choose(features, groups, asked, count, current_fit if has_enough_labels else None, skipped)
         positions = {image_id: position for position, image_id in enumerate(self.ids)}
         return Advice(answers, positions, current_fit, {self.ids[choice.row]: choice.reason for choice in choices})

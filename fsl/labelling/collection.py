@@ -1,7 +1,7 @@
 """The folder of images that is being labelled."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -78,8 +78,7 @@ class Collection:
         """Return some of the images with their labels, as `data=table` would read them from `labels.csv`."""
         patients = dict(zip(self.ids, self._patient_names(patients_by_id), strict=True))
         cases = [Case.of(image_id, label, patients[image_id], cells=(label,)) for image_id, label in labels.items()]
-        catalog = replace(Catalog.of(self.catalog.source, cases), header=("label",))
-        return normalise_labels_and_groups(catalog, dicom_groups=True)
+        return normalise_labels_and_groups(Catalog.of(self.catalog.source, cases, header=("label",)), dicom_groups=True)
 
     def groups(self, patients_by_id: Mapping[str, str]) -> Numbers:
         """Number the images' patients [N]. An image with none is its own."""

@@ -12,8 +12,8 @@ from fsl.classifier.suspects import odds_against
 from fsl.heads import Head
 from fsl.metrics.calibration import Floats, Numbers
 from fsl.metrics.estimates import Estimate
+from fsl.tasks.base import NO_TARGET
 
-NO_LABEL = -1
 # A class needs this many patients before held-out figures are shown. With fewer, the interval is nearly everything.
 MIN_PATIENTS_FOR_FIGURES = 3
 
@@ -41,9 +41,9 @@ class CurrentFit:
     def of(cls, head: Head, features: Tensor, labels: Numbers, groups: Numbers) -> Self | None:
         """Fit a head, as `fit` does, to features [N, D] with labels [N] and patients' numbers [N].
 
-        An image without a label has `NO_LABEL`. With fewer than two classes there is nothing to learn.
+        An image without a label has `NO_TARGET`. With fewer than two classes there is nothing to learn.
         """
-        rows = np.flatnonzero(labels != NO_LABEL)
+        rows = np.flatnonzero(labels != NO_TARGET)
         classes, targets, label_counts = np.unique(labels[rows], return_inverse=True, return_counts=True)
         if len(classes) < 2:
             return None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from PIL import Image
 
 import fsl
 from fsl.app import views
@@ -85,6 +86,16 @@ def test_a_classifier_that_the_page_did_not_save_is_not_replaced(start):
     Path("out/classifier.pt").write_text("mine")
     with pytest.raises(UserError, match="overwrite=true"):
         start()
+
+
+def test_the_saved_classifier_warns_of_a_shortcut(start, photos):
+    for size, kind in zip((24, 32, 40), KINDS, strict=True):
+        for path in photos.glob(f"{kind}_*"):
+            Image.open(path).resize((size, size)).save(path)
+    tab = start(works=True)
+    tab.label_each_kind(8)
+    assert save(tab)["stage"] == "done"
+    assert "from the image's size" in Path("out/summary.txt").read_text()
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge as ScikitRidge
 import fsl
 from fsl.classifier import unlabelled as reading
 from fsl.classifier.calibrated import Calibrated
-from fsl.classifier.self_training import Pool, balanced_ridge
+from fsl.classifier.self_training import UnlabelledFeatures, balanced_ridge
 from fsl.classifier.unlabelled import Unlabelled, embed_unlabelled
 from fsl.heads.ridge import Ridge
 from fsl.models.model import Model
@@ -31,8 +31,8 @@ def draw(sizes, seed):
 
 def fit(sizes, unlabelled=None, links=NO_LINKS, seed=0):
     features, labels = draw(sizes, seed)
-    pool = None if unlabelled is None else Pool(unlabelled, links)
-    return Calibrated.fit(HEAD, features, labels, torch.arange(len(labels)), pool=pool)
+    images = None if unlabelled is None else UnlabelledFeatures(unlabelled, links)
+    return Calibrated.fit(HEAD, features, labels, torch.arange(len(labels)), unlabelled=images)
 
 
 def sensitivities(fitted):
@@ -173,7 +173,7 @@ def test_patients_are_known_by_folder_by_dicom_id_and_by_a_copy_beside_them(tiny
     embedder = model.embedder(torch.device("cpu"))
     embedded = embed_unlabelled(Unlabelled.in_folder("archive"), catalog, embedder)
     assert embedded.ids == ["2020/ANN/visit/1.png", "Dee/1.png", "x/2.png", "y.png", "z.dcm"]
-    assert sorted(embedded.pool.links.tolist()) == [[0, 0], [2, 1], [3, 0], [4, 2]]
+    assert sorted(embedded.images.links.tolist()) == [[0, 0], [2, 1], [3, 0], [4, 2]]
     assert embedded.notes[0].private == ("x/smaller.jpg",)
 
 
