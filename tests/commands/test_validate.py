@@ -136,9 +136,6 @@ def test_a_browser_shows_the_report_offline(validate, clinic):
 @pytest.mark.real_data
 def test_pad_ufes_20_equals_scikit_learn(medfsl, real_data):
     sheet = pd.read_csv(real_data / "pad_ufes_20/metadata.csv", dtype=str)
-    # A fifth of the patients, and all those of the rarest class, give every kind of figure.
-    is_kept = (sheet["patient_id"].factorize()[0] % 5 == 0) | (sheet["diagnostic"] == "MEL")
-    sheet = sheet[is_kept]
     patients, _ = sheet["patient_id"].factorize()
     sheet.assign(split=np.where(patients % 2, "test", "train")).to_csv("sheet.csv", index=False)
     data = ["data=table", "data.file=sheet.csv", f"data.root={real_data}/pad_ufes_20/images"]
