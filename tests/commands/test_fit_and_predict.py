@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from fsl.classifier import calibrated
 from fsl.cli.main import main
 from fsl.heads import HEADS
 from fsl.heads.calling import has_own_parameters
@@ -135,10 +134,7 @@ NEED_A_CHECKPOINT = {
 
 
 @pytest.mark.parametrize("model", sorted(INDUCTIVE_HEADS - NEED_A_CHECKPOINT - {"auto"}))
-def test_any_model_can_be_fitted_and_kept(medfsl, fit_keys, model, monkeypatch):
-    # Each fold is one more fit, and two try the same code as nine.
-    monkeypatch.setattr(calibrated, "MAX_PATIENTS_HELD_OUT_SINGLY", 0)
-    monkeypatch.setattr(calibrated, "FOLDS", 2)
+def test_any_model_can_be_fitted_and_kept(medfsl, fit_keys, model):
     save_photos(Path("few"), patients=3)
     # This random network's features are nearly parallel, so a plain linear classifier needs more steps than usual.
     keys = ["model.steps=2000"] if model == "baseline" else []
