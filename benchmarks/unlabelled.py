@@ -86,7 +86,7 @@ def gains_on(
     name: str, catalog: Catalog, chosen: pd.DataFrame, make_draw: Callable[[pd.DataFrame, int], Draw], draws: int
 ) -> pd.Series:
     """Print the figures on the `chosen` rows of a catalog's table, and return each draw's gain in points."""
-    model = frozen_model(Request.of({"model": "auto"}), catalog).eval()
+    model = frozen_model(Request.of({"model": "auto"}), catalog)
     features = model.embedder(torch.device("cpu")).cached(catalog, chosen.index.to_numpy())
     table = chosen.assign(label=chosen["label"].factorize(sort=True)[0], row=np.arange(len(chosen)))
 
