@@ -51,7 +51,6 @@ def test_a_roc_curves_bar_is_as_wide_as_its_spread_over_new_groups():
     studies = [gaussian_study(batches, seed=seed) for seed in range(60)]
     spread = np.std([mean_roc(scores, np.array([0.1]))[0] for scores in studies], ddof=1)
     half_width = np.mean([sensitivity_interval([scores], 0.1) for scores in studies[:10]])
-    print(f"half-width {half_width:.3f}, against 1.96 standard deviations of {1.96 * spread:.3f}")
     assert 0.85 < half_width / (1.96 * spread) < 1.6
 
 

@@ -19,11 +19,12 @@ def table(folder, name):
 
 def test_awkward_text_stays_text_in_latex_and_markdown():
     awkward = Table("", ["a_b & 5%", "<script>"], [["[x] \\input{y}", "a|b\n±1"]])
-    assert as_latex(awkward).splitlines()[2:5:2] == [
-        r"a\_b \& 5\% & \ensuremath{<}script\ensuremath{>} \\",
-        r"{[}x] {\textbackslash}input\{y\} & a\textbar{}b \ensuremath{\pm}1 \\",
-    ]
-    assert as_markdown(awkward).splitlines()[::2] == [r"| a\_b \& 5% | \<script\> |", r"| \[x\] \\input{y} | a\|b ±1 |"]
+    latex = as_latex(awkward).splitlines()
+    markdown = as_markdown(awkward).splitlines()
+    assert latex[2] == r"a\_b \& 5\% & \ensuremath{<}script\ensuremath{>} \\"
+    assert latex[4] == r"{[}x] {\textbackslash}input\{y\} & a\textbar{}b \ensuremath{\pm}1 \\"
+    assert markdown[0] == r"| a\_b \& 5% | \<script\> |"
+    assert markdown[2] == r"| \[x\] \\input{y} | a\|b ±1 |"
 
 
 @pytest.fixture

@@ -91,7 +91,8 @@ def test_the_best_and_its_equals_are_bold_with_their_seeds_deviation_and_what_th
     assert rows["poor"]["Seed sd"] == "n/a"
     bold = re.findall(r"\\textbf\{(.*?)\}", as_latex(ranking))
     assert sorted(bold) == sorted(rows[name]["Accuracy"] for name in ("good_1", "equal 50%"))
-    assert all("Q, other queries" in as_latex(table) and "Saw" in table.columns for table in comparison.tables)
+    assert all("Q, other queries" in as_latex(table) for table in comparison.tables)
+    assert all("Saw" in table.columns for table in comparison.tables)
     assert comparison.verdict[-1].endswith("unlike poor.")
 
 
