@@ -1,5 +1,6 @@
 """Two real CPU processes against one."""
 
+import json
 import os
 import runpy
 from pathlib import Path
@@ -25,6 +26,15 @@ SHORT = (
     "trainer.precision=32",
 )
 
+# Starting two ranks takes longer than these runs do, so one pair does several. Each run has a cache of its own.
+SEVERAL_RUNS = """
+import json, os, sys
+from fsl.cli.main import main
+
+for out, arguments in json.loads(sys.argv[1]).items():
+    os.environ["MEDFSL_CACHE"] = os.path.abspath(f"{out}-cache")
+    assert main([*arguments, "trainer.devices=2", f"out={out}"]) == 0
+"""
 OWN_TRAINER = """
 import sys, lightning, torch, fsl
 
@@ -59,12 +69,22 @@ def in_one_process(medfsl):
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
 
-    def call(*arguments):
-        status, _, err = medfsl(*arguments, "trainer.accelerator=cpu", "out=one")
+    def call(*arguments, out="one"):
+        status, _, err = medfsl(*arguments, "trainer.accelerator=cpu", f"out={out}")
         assert status == 0, err
 
     yield call
     torch.set_num_threads(threads)
+
+
+def run_on_two_ranks(commands, **variables):
+    """Run each command, into the folder by which it is listed. Return their output."""
+    Path("several_runs.py").write_text(SEVERAL_RUNS)
+    return run(json.dumps(commands), program=["several_runs.py"], **variables)
+
+
+def assert_same_weights(one, two):
+    torch.testing.assert_close(load_model(two).state_dict(), load_model(one).state_dict(), atol=1e-5, rtol=1e-3)
 
 
 def assert_same_evaluation(one, two):
@@ -73,22 +93,19 @@ def assert_same_evaluation(one, two):
     assert read_results(one)["accuracy"] == read_results(two)["accuracy"]
 
 
-@pytest.mark.usefixtures("empty_cache")
-@pytest.mark.parametrize("model", ["trained", "subspace"])
-def test_101_episodes_on_two_ranks_equal_one_process(in_one_process, isic_run, tiny_backbone, tmp_path, model):
-    keys = [f"checkpoint={isic_run}"]
-    if model == "subspace":
-        keys = ["model=nmf", "model.rank=10", f"backbone={tiny_backbone}"]
-    in_one_process("evaluate", *keys, "episodes=101")
-    # They have a cache of their own, so that the ranks really share the embedding.
-    output = run("evaluate", *keys, "episodes=101", "trainer.devices=2", MEDFSL_CACHE=str(tmp_path / "second"))
-    (two,) = Path("runs").iterdir()
-    assert read_results(two)["episodes"] == 101
-    assert output.count("Results are in") == 1
-    assert_same_evaluation("one", two)
-    shards = [len(np.load(path)) for path in (tmp_path / "second" / "features").glob("*/*.npy")]
-    assert len(shards) == 2
-    assert sum(shards) == len(Scores.load(two / "scores.npz").image_ids)
+def test_101_episodes_on_two_ranks_equal_one_process(in_one_process, isic_run, tiny_backbone):
+    commands = {
+        "trained": ("evaluate", f"checkpoint={isic_run}", "episodes=101"),
+        "subspace": ("evaluate", "model=nmf", "model.rank=10", f"backbone={tiny_backbone}", "episodes=101"),
+    }
+    assert run_on_two_ranks(commands).count("Results are in") == 2
+    for two, command in commands.items():
+        in_one_process(*command, out=f"{two}-alone")
+        assert read_results(two)["episodes"] == 101
+        assert_same_evaluation(f"{two}-alone", two)
+        shards = [len(np.load(path)) for path in Path(f"{two}-cache").glob("features/*/*.npy")]
+        assert len(shards) == 2
+        assert sum(shards) == len(Scores.load(f"{two}/scores.npz").image_ids)
 
 
 def test_under_a_users_own_trainer_ranks_share_the_episodes_and_end_as_one(monkeypatch):
@@ -115,17 +132,18 @@ def test_two_nodes_on_the_loopback_address_train(in_one_process):
     nodes = [start(*keys, "trainer.num_nodes=2", "out=two", NODE_RANK=str(rank), MASTER_PORT=port) for rank in range(2)]
     assert ["Results are in" in finish(node) for node in nodes] == [True, False]
     in_one_process(*keys)
-    torch.testing.assert_close(load_model("two").state_dict(), load_model("one").state_dict(), atol=1e-5, rtol=1e-3)
+    assert_same_weights("one", "two")
 
 
-@pytest.mark.parametrize("strategy", ["supervised", "pretrain_episodic"])
-def test_supervised_steps_on_two_ranks_give_one_process_s_weights(in_one_process, strategy):
+def test_supervised_steps_on_two_ranks_give_one_process_s_weights(in_one_process):
     # Batch norm and the contrastive term see only their own rank's images, so they are left out.
     local = ("train.freeze_batch_norm=true", "train.contrastive=0", "train.hidden_size=0")
-    keys = ("train", *SHORT, *local, f"train.strategy={strategy}", "train.optimizer=sgd")
-    in_one_process(*keys)
-    run(*keys, "trainer.devices=2", "out=two")
-    torch.testing.assert_close(load_model("two").state_dict(), load_model("one").state_dict(), atol=1e-5, rtol=1e-3)
+    keys = ("train", *SHORT, *local, "train.optimizer=sgd")
+    commands = {strategy: (*keys, f"train.strategy={strategy}") for strategy in ("supervised", "pretrain_episodic")}
+    run_on_two_ranks(commands)
+    for two, command in commands.items():
+        in_one_process(*command, out=f"{two}-alone")
+        assert_same_weights(f"{two}-alone", two)
 
 
 def test_a_corrupt_image_on_the_second_rank_ends_both_with_one_message(tiny_backbone):
@@ -140,13 +158,12 @@ def test_a_corrupt_image_on_the_second_rank_ends_both_with_one_message(tiny_back
 
 
 @pytest.mark.usefixtures("own_registries")
-def test_a_users_own_head_backbone_and_data_run_on_two_ranks_and_a_crash_ends_both(in_one_process):
+def test_a_plug_ins_crash_ends_both_ranks_and_the_sweep_goes_on_to_a_job_that_equals_one_process(in_one_process):
     Path("mine.py").write_text(generated.PLUGIN)
     keys = ("evaluate", "plugins=mine.py", "model=mine", "backbone=colour", "data=swatches", "episodes=7")
+    output = run(*keys, "--multirun", "model.crash_on_rank=1,9", "trainer.devices=2", "out=sweep", status=1)
+    assert "planted crash" in output
+    (results,) = Path("sweep").glob("*/results.json")
+    assert read_results(results.parent)["config"]["model"]["crash_on_rank"] == 9
     in_one_process(*keys)
-    run(*keys, "trainer.devices=2", "out=two")
-    assert_same_evaluation("one", "two")
-    process = start(*keys, "model.crash_on_rank=1", "trainer.devices=2", "out=crashed")
-    assert "planted crash" in process.communicate(timeout=120)[0]
-    assert process.returncode != 0
-    assert not Path("crashed/results.json").exists()
+    assert_same_evaluation("one", results.parent)

@@ -9,11 +9,9 @@ import torch
 import fsl
 from fsl.metrics.scores import Scores
 from fsl.models.scorers import InnerLoopScorer
-from fsl.results.files import read_results
-from fsl.training.episodic import load_model
 from tests import generated
-from tests.processes import run
 from tests.runs.test_resume import assert_same_run, crash_after
+from tests.training.test_devices import assert_same_weights, run_on_two_ranks
 
 MODELS = ("maml", "anil", "reptile")
 EPISODES = ("way=2", "shot=2", "query=2", "episodes=3")
@@ -95,12 +93,10 @@ def test_two_ranks_give_one_process_s_weights_and_log_to_wandb(medfsl, tmp_path)
     keys = (*SHORT, "train.freeze_batch_norm=true", "train.optimizer=sgd", "trainer.precision=32")
     home = {f"WANDB_{name}_DIR": str(tmp_path / "wandb-home") for name in ("CONFIG", "CACHE", "DATA")}
     offline = {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", **home}
-    run(*keys, "--multirun", f"model={','.join(MODELS)}", "trainer.devices=2", "logger=wandb", "out=two", **offline)
+    run_on_two_ranks({model: (*keys, f"model={model}", "logger=wandb") for model in MODELS}, **offline)
 
-    folders = {read_results(folder)["config"]["model"]["name"]: folder for folder in Path("two").iterdir()}
     for model in MODELS:
-        medfsl(*keys, f"model={model}", f"out={model}")
-        weights = [load_model(folder).state_dict() for folder in (folders[model], model)]
-        torch.testing.assert_close(*weights, atol=1e-5, rtol=1e-3)
-        _, _, history, _ = read_back(folders[model])
+        medfsl(*keys, f"model={model}", f"out={model}-alone")
+        assert_same_weights(f"{model}-alone", model)
+        _, _, history, _ = read_back(model)
         assert [sum(name in row for row in history) for name in ("train/loss", "val/accuracy")] == [2, 2]
