@@ -54,7 +54,7 @@ def audit(catalog: Catalog, skip_missing: bool = False) -> tuple[Catalog, list[F
     readable = with_digests(catalog.only(image_id in by_id for image_id in ids))
     if len(readable) > 0:
         signatures = np.array([by_id[image_id] for image_id in readable.column("id")], dtype=np.float32)
-        blank = readable.table["id"][~signatures.any(axis=1)]
+        blank = readable.column("id", np.flatnonzero(~signatures.any(axis=1)))
         findings += [Finding("Blank images", image_id, spoils=False) for image_id in blank]
         findings += _misspelt_labels(readable.table)
         findings += _lesions_with_several_labels(readable)

@@ -55,10 +55,10 @@ class Case(NamedTuple):
     def with_digests(self, digests: Mapping[str, str]) -> "Case":
         """Identify its pictures, from the digests by id."""
         pictures = tuple([Picture(picture.id, digests[picture.id]) for picture in self.pictures])
-        return self._make((self.id, pictures, *self[2:]))
+        return Case._make((self.id, pictures, *self[2:]))
 
     def in_group(self, group: str) -> "Case":
-        return self if group == self.group else self._make((*self[:4], group, *self[5:]))
+        return self if group == self.group else Case._make((*self[:4], group, *self[5:]))
 
     @property
     def digest(self) -> str:

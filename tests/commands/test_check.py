@@ -83,3 +83,10 @@ def test_a_folder_with_nothing_readable_is_a_problem_and_no_crash(medfsl):
     (ROOT / "class" / "scan.nii").touch()
     assert medfsl(*CHECK, "data=folder").status == 1
     assert findings().keys() == {("problem", "Too few images"), ("problem", "Unreadable files")}
+
+
+def test_a_blank_image_is_noted(medfsl, rows):
+    Image.new("RGB", (40, 40), "grey").save(ROOT / "nevus4.jpg")
+    write_csv(ROOT / "labels.csv", [HEADER, *rows])
+    assert medfsl(*CHECK).status == 0
+    assert findings() == {("note", "Blank images"): "nevus4.jpg"}

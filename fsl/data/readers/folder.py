@@ -89,7 +89,7 @@ def _scan(root: Path, groups: bool) -> _Contents:
 
 def _find_masks(pictures: list[str], groups: bool) -> set[str]:
     """Return the masks among paths that start with a class. Refuse their folders as classes or as patients."""
-    masks = set()
+    masks: set[str] = set()
     for folder, subfolders in contents_by_folder(pictures).items():
         names = mask_folders(subfolders)
         images = sorted(name for name in subfolders if IMAGES_FOLDER.fullmatch(name))

@@ -164,3 +164,12 @@ def test_a_run_on_a_table_skips_absent_images_only_when_asked_and_records_it(med
     assert data["rows_skipped"] == 2
     assert data["has_groups"]
     assert "Left out 2 rows with no image" in err
+
+
+def test_with_no_label_column_every_row_is_listed_once_to_be_classified():
+    root = save_patterns(Path("unread"), ["a.png", "b.png"])
+    (root / "images.csv").write_text("image,patient\na.png,Ann\nb.png,Bo\na.png,Ann\n")
+    catalog = load_catalog("table", root=root, label_column=None)
+    assert catalog.column("label") == ["to classify", "to classify"]
+    assert catalog.column("group") == ["Ann", "Bo"]
+    assert catalog.warnings[-1].kind == "repeated_rows"
