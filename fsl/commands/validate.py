@@ -81,7 +81,7 @@ def validate(options: ValidateOptions) -> ValidateResult:
             validation_report.write_scored_images(staged / IMAGE_TABLE, validation)
             if level is not None:
                 validation_report.write_scored_groups(staged / GROUP_TABLE, validation)
-            validation_report.write_validation_page(staged / REPORT_PAGE, validation, validation.notes)
+            validation_report.write_validation_page(staged / REPORT_PAGE, validation)
     return ValidateResult(
         balanced_accuracy=validation.assessment.balanced_accuracy,
         classes=validation.classifier.classes,

@@ -131,6 +131,7 @@ def lines(series: Mapping[str, pd.DataFrame], x_label: str, y_label: str, *bars:
             for half_widths, bar in zip(bars, BARS, strict=False):
                 axes.errorbar(table.index, values, yerr=half_widths[title][name], color=colour(number), **bar)
         axes.set(title=shortened(title, 36), xlabel=x_label, ylabel=y_label)
+        axes.locator_params(axis="x", integer=table.index.dtype.kind == "i")  # There is no such thing as 1.5 shots.
     legend_below(figure, list(handles.values()), list(handles))
     return figure
 

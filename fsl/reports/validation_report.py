@@ -6,7 +6,6 @@ from fsl.classifier.suspects import Suspect, worst_first
 from fsl.classifier.validation import Validation
 from fsl.data.patients import verdict_names
 from fsl.errors import counted
-from fsl.notes import Note
 from fsl.percentages import exact_percent
 from fsl.reports.assessment import class_table, decision_tables, details, subgroup_tables
 from fsl.reports.cards import disputed_cards
@@ -28,7 +27,7 @@ def summarise(validation: Validation) -> str:
     return "\n".join([describe(validation.classifier), *_headlines(validation), *in_paragraphs(tables)])
 
 
-def write_validation_page(path: Path, validation: Validation, notes: list[Note]) -> None:
+def write_validation_page(path: Path, validation: Validation) -> None:
     classifier = validation.classifier
     settings = settings_table(classifier)
     settings.rows.append(["Fingerprint of the scored data", validation.held_out.catalog.fingerprint])
@@ -40,7 +39,7 @@ def write_validation_page(path: Path, validation: Validation, notes: list[Note])
         title="Validation",
         subtitle=describe(classifier),
         verdict=_headlines(validation),
-        notes=[note.message for note in notes],
+        notes=[note.message for note in validation.notes],
         parts=[
             *_tables(validation),
             *details(validation.assessment, classifier.class_names, validation.coverage),

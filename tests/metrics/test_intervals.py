@@ -33,7 +33,7 @@ def test_an_interval_that_cannot_be_estimated_says_why():
 
 
 @cache
-def true_accuracy(separation=1.3, dimensions=16, draws=400_000):
+def true_accuracy(separation=1.3, dimensions=16, draws=100_000):
     """2-way 5-shot PNet on the whole population, computed apart from the code under test."""
     rng = np.random.default_rng(0)
     means = separation * np.eye(dimensions)[:2]

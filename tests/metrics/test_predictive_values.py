@@ -1,16 +1,23 @@
-import numpy as np
+from itertools import product
+
+from scipy.stats import binom
 
 from fsl.metrics.predictive_values import predictive_values
 from tests.metrics.test_estimates import rate
 
 
 def test_the_intervals_hold_the_truth():
-    rng = np.random.default_rng(0)
-    rates = [(rate(rng.binomial(30, 0.9), 30), rate(rng.binomial(80, 0.8), 80)) for _ in range(200)]
-    trials = [predictive_values(*pair, prevalence=0.1) for pair in rates]
-    # Of 100 people, 9 are true positives, 18 false positives, 72 true negatives and 1 a false negative.
-    assert np.mean([each.positive.low <= 9 / 27 <= each.positive.high for each in trials]) >= 0.94
-    assert np.mean([each.negative.low <= 72 / 73 <= each.negative.high for each in trials]) >= 0.94
+    """Every likely outcome of a study of 30 positives and 80 negatives is weighted by its chance."""
+    positive_coverage = 0
+    negative_coverage = 0
+    for found, cleared in product(range(20, 31), range(50, 77)):
+        chance = binom.pmf(found, 30, 0.9) * binom.pmf(cleared, 80, 0.8)
+        _, positive, negative = predictive_values(rate(found, 30), rate(cleared, 80), prevalence=0.1)
+        # Of 100 people, 9 are true positives, 18 false positives, 72 true negatives and 1 a false negative.
+        positive_coverage += chance * (positive.low <= 9 / 27 <= positive.high)
+        negative_coverage += chance * (negative.low <= 72 / 73 <= negative.high)
+    assert positive_coverage >= 0.95
+    assert negative_coverage >= 0.95
 
 
 def test_a_decision_that_was_never_made_has_no_value():

@@ -71,20 +71,14 @@ def test_the_report_opens_in_a_browser_with_no_error_and_no_request(medfsl, awkw
 @pytest.mark.slow
 def test_runs_that_differ_only_in_training_seed_are_pooled(medfsl):
     keys = ("backbone=conv4", "train.episodes=5", "train.validation_episodes=5", "episodes=100")
-    medfsl("train", "-m", "model=pnet", "train.seed=0,1", "train.strategy=episodic", *keys, "out=sweep")
+    medfsl("train", "-m", "model=pnet", "train.seed=0,1", *keys, "out=sweep")
     medfsl("train", "model=pnet", "train.optimizer=adam", *keys, "out=other")
-    medfsl(
-        "evaluate",
-        "-m",
-        "shot=1",
-        "episodes=100",
-        f"checkpoint={','.join(map(str, [*Path('sweep').iterdir(), 'other']))}",
-        "out=again",
-    )
+    checkpoints = ",".join(map(str, [*Path("sweep").iterdir(), "other"]))
+    medfsl("evaluate", "-m", "shot=1", "episodes=100", f"checkpoint={checkpoints}", "out=again")
     for runs, out in (("[sweep, other]", "report"), ("again", "second_report")):
         assert medfsl("compare", f"runs={runs}", f"out={out}").status == 0
         seeds = {row["Method"]: row["Seeds"][:2] for row in table(out, "ranking")}
-        assert seeds == {"pnet (train.optimizer=sgd)": "2:", "pnet (train.optimizer=adam)": "1"}
+        assert seeds == {"pnet (train.optimizer=adamw)": "2:", "pnet (train.optimizer=adam)": "1"}
     assert Path("report/figures/learning-curves.png").exists()
 
 

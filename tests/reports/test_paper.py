@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fsl
-from fsl.reports import citations
+from fsl.reports import citations, figures
 from fsl.reports.comparison import comparison_report
 from fsl.reports.document import write_report
 from fsl.reports.exports import Table, as_latex
@@ -102,6 +103,12 @@ def test_a_studys_cells_are_marked_and_bold_either_way_round_and_give_auc_in_per
     assert {by_method.rows[row][0] for row, _ in by_method.bold} == {by_row.columns[each] for _, each in by_row.bold}
     good = methods[1]
     assert by_row.rows[0][2].endswith(f"({100 * good.auc:.1f}) [{100 * good.seed_deviation:.1f}] PQ")
+
+
+@pytest.mark.parametrize(("index", "has_fractions"), [([1, 3], False), ([0.0, 0.4], True)])
+def test_an_axis_of_counts_has_whole_ticks(index, has_fractions):
+    figure = figures.lines({"": pd.DataFrame({"knn": [40, 50]}, index=index)}, "x", "y")
+    assert (figure.axes[0].get_xticks() % 1).any() == has_fractions
 
 
 def test_a_comparison_and_a_study_say_where_more_episodes_would_narrow_the_interval(methods):
