@@ -122,7 +122,7 @@ def draw_patients(head: Head, features: Tensor, labels: Numbers, groups: Numbers
         "covered by the set, averaged over classes": coverages.mean(),
         "size of the set": plausible.sum(axis=1).mean(),
         "fit's own estimate of that size": fitted.plausible(fitted.held_out.probabilities, COVERAGE).sum(axis=1).mean(),
-        "classes not ruled out": len(fitted.not_ruled_out(COVERAGE)),
+        "classes not ruled out": len(fitted.task.not_ruled_out(fitted.held_out, COVERAGE)),
     }
 
 

@@ -13,8 +13,9 @@ from sklearn.metrics import recall_score
 from benchmarks.samples import FOR_CHOOSING, FOR_TESTING, Sample
 from fsl.data.catalog import Rows
 from fsl.labelling.choosing import LABELS_BEFORE_DOUBTS, choose
-from fsl.labelling.current_fit import NO_LABEL, CurrentFit
+from fsl.labelling.current_fit import CurrentFit
 from fsl.progress import progress
+from fsl.tasks.base import NO_TARGET
 
 BUDGETS = (5, 10, 15, 20, 30, 45, 60)
 TITLES = {"isic_rare": "ISIC's rare classes", "pad_ufes_20": "PAD-UFES-20", "bloodmnist_test": "BloodMNIST"}
@@ -28,7 +29,7 @@ def suggested_order(sample: Sample, pool: Rows) -> Rows:
     order: list[int] = []
     while len(order) < max(BUDGETS):
         answered = order[:-1]
-        labels = np.full(len(pool), NO_LABEL)
+        labels = np.full(len(pool), NO_TARGET)
         labels[answered] = sample.labels[pool[answered]]
         has_enough_labels = len(answered) >= LABELS_BEFORE_DOUBTS
         current_fit = CurrentFit.of(sample.head, features, labels, groups) if has_enough_labels else None
@@ -39,7 +40,7 @@ def suggested_order(sample: Sample, pool: Rows) -> Rows:
 
 def score(sample: Sample, labelled: Rows, unseen: Rows) -> dict[str, float]:
     """Return the balanced accuracy on unseen patients, where a class with no label scores 0, and the page's error."""
-    labels = np.full(len(sample.labels), NO_LABEL)
+    labels = np.full(len(sample.labels), NO_TARGET)
     labels[labelled] = sample.labels[labelled]
     current_fit = CurrentFit.of(sample.head, sample.features, labels, sample.groups)
     truth = sample.labels[unseen]

@@ -14,7 +14,7 @@ from torch import Tensor
 
 from fsl.classifier.calibrated import Calibrated
 from fsl.classifier.fitting import frozen_model
-from fsl.classifier.self_training import Pool
+from fsl.classifier.self_training import UnlabelledFeatures
 from fsl.config.request import Request
 from fsl.data.catalog import Catalog
 from fsl.data.loading import load_catalog
@@ -62,11 +62,11 @@ def draw_by_split(table: pd.DataFrame, seed: int, sizes: tuple[int, ...]) -> Dra
     return Draw(labelled, unlabelled, table[table["split"] == "test"])
 
 
-def figures(head: Head, features: Tensor, draw: Draw, pool: Pool | None) -> dict[str, float]:
+def figures(head: Head, features: Tensor, draw: Draw, unlabelled: UnlabelledFeatures | None) -> dict[str, float]:
     """Fit a classifier as `fit` does, and measure it on the scored images. Every class counts equally."""
     labels = torch.tensor(draw.labelled["label"].tolist())
     labelled_features = features[draw.labelled["row"].tolist()]
-    fitted = Calibrated.fit(head, labelled_features, labels, torch.arange(len(labels)), pool=pool)
+    fitted = Calibrated.fit(head, labelled_features, labels, torch.arange(len(labels)), unlabelled=unlabelled)
     answers = fitted.answer(head, features[draw.scored["row"].tolist()], COVERAGE)
     truth = draw.scored["label"].to_numpy()
     by_image = {
@@ -94,9 +94,11 @@ def gains_on(
     helped = []
     for seed in range(draws):
         draw = make_draw(table, seed)
-        pool = Pool(features[draw.unlabelled["row"].tolist()], links=torch.empty(0, 2, dtype=torch.int64))
+        unlabelled = UnlabelledFeatures(
+            features[draw.unlabelled["row"].tolist()], links=torch.empty(0, 2, dtype=torch.int64)
+        )
         plain.append(figures(model.head, features, draw, None))
-        helped.append(figures(model.head, features, draw, pool))
+        helped.append(figures(model.head, features, draw, unlabelled))
 
     without, with_them = pd.DataFrame(plain), pd.DataFrame(helped)
     gains = 100 * (with_them - without)["balanced accuracy"]

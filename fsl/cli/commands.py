@@ -16,7 +16,7 @@ from fsl.progress import log
 
 if TYPE_CHECKING:
     from fsl.audit.findings import Finding
-    from fsl.reports.publishing import PublishedReport
+    from fsl.publishing import PublishedReport
     from fsl.studies.running import StudyPlan
 
 MAX_CLASSES_SHOWN = 200

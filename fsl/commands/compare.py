@@ -4,7 +4,7 @@ from fsl.commands import command
 from fsl.config.arguments import as_command
 from fsl.config.commands import CompareOptions
 from fsl.config.keys import plain_keys
-from fsl.reports.publishing import Destination, PublishedReport
+from fsl.publishing import Destination, PublishedReport
 
 
 @command(CompareOptions)

@@ -6,7 +6,7 @@ from fsl.commands import command
 from fsl.config.arguments import as_command
 from fsl.config.commands import ExplainOptions
 from fsl.config.request import Request
-from fsl.reports.publishing import Destination, PublishedReport, is_upload_key
+from fsl.publishing import Destination, PublishedReport, is_upload_key
 from fsl.runs.starting import prepare_lightning
 
 DEFAULTS = {"episodes": 20}

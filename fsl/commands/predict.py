@@ -113,7 +113,8 @@ def _list_images(options: PredictOptions, request: Request) -> "Catalog":
     settings = request.settings()
     if settings.data.name == "table" and "data" not in request.objects:
         keys = {key: value for key, value in settings.data.kwargs.items() if key != "missing"}
-        catalog = read_own_table(**keys | {"label_column": None})
+        keys["label_column"] = None
+        catalog = read_own_table(**keys)
     else:
         catalog = read_data(request, settings)
     return only_split(require_sound(catalog, skips_missing_images(settings)), options.use or None)

@@ -13,7 +13,7 @@ from fsl.config.keys import is_launcher_key, plain_keys
 from fsl.config.launcher import launcher_of
 from fsl.errors import UserError, suggestion
 from fsl.launching.queue import require_launcher
-from fsl.reports.publishing import Destination, PublishedReport, is_upload_key
+from fsl.publishing import Destination, PublishedReport, is_upload_key
 from fsl.studies.grid import Place, read_study
 from fsl.studies.running import StudyPlan, StudyRunner
 

@@ -107,7 +107,8 @@ class Training:
         files = ConfigFiles()
         require_choice("recipe", name, files.names("recipe"))
         section = files.recipe(name)
-        return cls(**section | {"augment": Augmentation(**section["augment"])} | changes)
+        section["augment"] = Augmentation(**section["augment"])
+        return cls(**section | changes)
 
     def __post_init__(self) -> None:
         require_count("train.episodes", self.episodes, least=0)

@@ -73,7 +73,7 @@ class Scores:
         """Write the arrays to a NumPy `.npz` file."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         with atomic_write(path) as file:
-            np.savez(file, **format_stamp("scores"), **arrays)
+            np.savez(file, **arrays | format_stamp("scores"))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

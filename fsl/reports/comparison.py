@@ -132,9 +132,9 @@ def _class_table(methods: Sequence[Method]) -> Table:
     for method in methods:
         deviations = pd.concat([class_metrics([run.scores]) for run in method.runs]).groupby(level=0).std()
         for name, metrics in method.by_class.iterrows():
-            row = [str(name), method.name, *map(percent, metrics), method.marks]
+            row = [str(name), method.name, *map(percent, metrics.tolist()), method.marks]
             if has_seeds:
-                row.append(", ".join(map(percent, deviations.loc[str(name)])))
+                row.append(", ".join(map(percent, deviations.loc[str(name)].to_numpy())))
             rows.append(row)
     rows.sort(key=lambda row: row[0])  # The sort is stable, so each class keeps its methods in rank order.
 

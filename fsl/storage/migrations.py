@@ -116,7 +116,7 @@ def _upgrade_checkpoint(checkpoint: Stored) -> Stored:
 def _upgrade_classifier(classifier: Stored) -> Stored:
     implied_fit = {"tiers": [], "is_adapted": False, "unlabelled_images": 0, "scores_without_unlabelled": None}
     classifier["calibrated"] = implied_fit | classifier["calibrated"]
-    implied = {
+    implied: Stored = {
         "warning_kinds": ["other"] * len(classifier["warnings"]),
         "record": {},
         "facts": None,

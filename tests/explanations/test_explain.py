@@ -11,7 +11,7 @@ from sklearn.cross_decomposition import CCA
 import fsl
 from fsl.explanations.activation import activation_maps, peaks_inside, subspace_heads
 from fsl.explanations.structure import canonical_correlation, sparsity
-from fsl.reports.publishing import Destination
+from fsl.publishing import Destination
 from tests import generated
 
 

@@ -75,7 +75,7 @@ def test_a_study_against_a_key_draws_lines(medfsl, tiny_backbone):
 def test_notes_say_which_data_set_they_are_about_when_there_are_several():
     def run(name, *notes):
         stored = [{"kind": note.kind, "message": note.message} for note in notes]
-        return SimpleNamespace(results={"config": {"data": {"name": name}}, "warnings": notes, "notes": stored})
+        return SimpleNamespace(data_name=name, results={"warnings": notes, "notes": stored})
 
     no_groups = Note("no_groups", "No groups.")
     first = run("a", no_groups, Note("files_left_out", "Left out 1 image.", ["jane_doe.png"]))
@@ -85,14 +85,13 @@ def test_notes_say_which_data_set_they_are_about_when_there_are_several():
 
 def test_a_report_shows_a_notes_whole_message_and_none_of_its_files():
     results = {
-        "config": {"data": {"name": "a"}},
         "warnings": ["Too small for shot=5: nevus.", "One fault: an image has no row: jane_doe.png."],
         "notes": [
             {"kind": "small_classes", "message": "Too small for shot=5: nevus."},
             {"kind": "unlisted_images", "message": "One fault: an image has no row."},
         ],
     }
-    shown = notes_of([SimpleNamespace(results=results)])
+    shown = notes_of([SimpleNamespace(data_name="a", results=results)])
     assert shown == ["Too small for shot=5: nevus.", "One fault: an image has no row."]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from fsl.data.catalog import NO_LABEL, READERS, Catalog
@@ -70,9 +69,6 @@ def read_own_table(
         catalog = catalog.with_notes(Note("repeated_rows", message))
     groups_are_lesions = columns.group == columns.lesion and any(case.patient for case in catalog.cases)
     return replace(catalog, groups_are_lesions=groups_are_lesions)
-
-
-list_table = partial(read_own_table, label_column=None)
 
 
 def _notes_on_form(table: Table, rows: list[Row], columns: Columns) -> list[Note]:

@@ -95,7 +95,7 @@ class Destination:
         with tracker.guarded():
             logged: dict[str, Any] = {"verdict": " ".join(report.verdict)}
             for table in report.tables:
-                logged[f"tables/{slug(table.title)}"] = wandb.Table(columns=table.columns, data=table.rows)
+                logged[f"tables/{slug(table.title)}"] = wandb.Table([*table.columns], [*table.rows])
             for picture in report.pictures:
                 name = f"figures/{slug(picture.title)}"
                 logged[name] = wandb.Image(self.out.path / f"{name}.png")
