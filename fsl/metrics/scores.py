@@ -72,8 +72,9 @@ class Scores:
     def save(self, path: Path) -> None:
         """Write the arrays to a NumPy `.npz` file."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays |= format_stamp("scores")
         with atomic_write(path) as file:
-            np.savez(file, **arrays | format_stamp("scores"))
+            np.savez(file, **arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -134,7 +134,7 @@ def _class_table(methods: Sequence[Method]) -> Table:
         for name, metrics in method.by_class.iterrows():
             row = [str(name), method.name, *map(percent, metrics.tolist()), method.marks]
             if has_seeds:
-                row.append(", ".join(map(percent, deviations.loc[str(name)].to_numpy())))
+                row.append(", ".join(map(percent, deviations.loc[str(name)].to_numpy(float).ravel())))
             rows.append(row)
     rows.sort(key=lambda row: row[0])  # The sort is stable, so each class keeps its methods in rank order.
 
