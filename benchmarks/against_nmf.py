@@ -191,7 +191,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="sklearn")
     rows = [["Head", "Supports", "Solver", "Objective", "Time per episode", "Ratio"]]
     for features, episodes in real_episodes(options).values():
-        for head in (NMF(RANK), DNMF(RANK), SCNMFS(RANK)):
+        for head in (NMF(RANK, unit_codes=False), DNMF(RANK, unit_codes=False), SCNMFS(RANK)):
             rows += contest(head, features, episodes, options)
     print_table(rows)
 

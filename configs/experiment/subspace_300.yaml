@@ -13,3 +13,5 @@ episodes: 10
 image_size: 50
 default_weights:
   resnet18: resnet18.tv_in1k
+model_defaults:
+  unit_codes: false

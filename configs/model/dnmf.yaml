@@ -11,4 +11,4 @@ model:
   iterations: auto
   alpha: 0.5
   neighbours: 5
-  unit_codes: false
+  unit_codes: true

@@ -10,4 +10,4 @@ model:
   solver: fast
   iterations: auto
   neighbours: 5
-  unit_codes: false
+  unit_codes: true

@@ -9,6 +9,6 @@ rows:
 x: model.rank
 columns:
   - {label: SVD, model: svd}
-  - {label: NMF, model: nmf}
-  - {label: DNMF, model: dnmf}
+  - {label: NMF, model: nmf, model.unit_codes: false}
+  - {label: DNMF, model: dnmf, model.unit_codes: false}
   - {label: SCNMFS, model: scnmfs}

@@ -12,8 +12,8 @@ columns:
   - {label: Augmented, model: knn, support_augment: 2}
   - {label: Raw, model: knn}
   - {label: SVD, model: svd}
-  - {label: NMF, model: nmf}
-  - {label: DNMF, model: dnmf}
+  - {label: NMF, model: nmf, model.unit_codes: false}
+  - {label: DNMF, model: dnmf, model.unit_codes: false}
   - {label: SCNMFS, model: scnmfs}
 published:
   breast_cancer 300: {Augmented: "40.75", Raw: "65.00", SVD: "70.25", NMF: "62.00", DNMF: "69.00", SCNMFS: "77.75"}

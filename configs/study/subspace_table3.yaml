@@ -8,10 +8,10 @@ columns:
   - {label: Omniglot PNet, model: pnet, backbone: conv4, trained_on.data: omniglot, trained_on.shot: 10, image_size: auto}
   - {label: Raw, model: knn}
   - {label: SVD, model: svd}
-  - {label: NMF, model: nmf}
-  - {label: DNMF, model: dnmf}
+  - {label: NMF, model: nmf, model.unit_codes: false}
+  - {label: DNMF, model: dnmf, model.unit_codes: false}
   - {label: SCNMFS, model: scnmfs}
-  - {label: NMF on unit codes, model: nmf, model.unit_codes: true}
+  - {label: NMF on unit codes, model: nmf}
 published:
   covid_ct: {Omniglot PNet: "51.00", Raw: "51.00", SVD: "51.33", NMF: "57.00", DNMF: "51.33", SCNMFS: "51.33"}
   breast_cancer: {Omniglot PNet: "70.00", Raw: "74.00", SVD: "74.50", NMF: "77.00", DNMF: "71.00", SCNMFS: "71.00"}

@@ -42,6 +42,7 @@ def compose_config(keys: Keys, files: ConfigFiles | None = None, inherited: Keys
     if asks_to_adapt(without_plus, defaults):
         defaults = adapting_defaults(without_plus, files, selected)
     defaults = _with_default_weights(defaults, is_backbone_chosen="backbone" in selected)
+    defaults = _with_model_defaults(defaults)
 
     values = {key: value for key, value in keys.items() if key not in CHOICE_KEYS}
     # What has no YAML file takes whatever keys its constructor does.
@@ -87,6 +88,14 @@ def _with_default_weights(defaults: Config, is_backbone_chosen: bool) -> Config:
     weights = weights_by_backbone.get(defaults["backbone"]["name"])
     if weights and not is_backbone_chosen:
         defaults["backbone"] = defaults["backbone"] | {"weights": weights}
+    return defaults
+
+
+def _with_model_defaults(defaults: Config) -> Config:
+    """Apply an experiment's `model_defaults`: its paper's values for `model.*` keys that only some models have."""
+    defaults = dict(defaults)
+    papers = defaults.pop("model_defaults", {})
+    defaults["model"] = {key: papers.get(key, value) for key, value in defaults["model"].items()}
     return defaults
 
 

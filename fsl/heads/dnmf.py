@@ -33,7 +33,7 @@ class DNMF(NonNegativeHead):
         iterations: int | str = "auto",
         alpha: float = 0.5,
         *,
-        unit_codes: bool = False,
+        unit_codes: bool = True,
     ) -> None:
         super().__init__(rank, solver, neighbours, iterations, unit_codes=unit_codes)
         require_number("model.alpha", alpha)

@@ -33,7 +33,8 @@ class SCNMFS(NonNegativeHead):
         iterations: int | str = "auto",
         beta: float = 0.5,
     ) -> None:
-        super().__init__(rank, solver, neighbours, iterations)
+        # A class's supports share one code, so none has a shorter one than the others.
+        super().__init__(rank, solver, neighbours, iterations, unit_codes=False)
         require_number("model.beta", beta)
         self.beta = beta
 

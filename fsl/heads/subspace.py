@@ -80,8 +80,8 @@ class NonNegativeHead(SubspaceHead):
         solver: "paper" runs the paper's multiplicative updates. "fast" uses coordinate descent on the same objective.
         neighbours: How many supports vote, but never more than the smallest class has.
         iterations: The solver's number of steps, or "auto" for its own default.
-        unit_codes: Whether codes are scaled to length 1 for the vote. Otherwise, at a rank a little under the number
-            of supports, the few supports with short codes are every query's neighbours.
+        unit_codes: Whether codes are scaled to length 1 for the vote, which the paper doesn't do. Otherwise, at a rank
+            a little under the number of supports, the few supports with short codes are every query's neighbours.
     """
 
     def __init__(
@@ -91,7 +91,7 @@ class NonNegativeHead(SubspaceHead):
         neighbours: int = 5,
         iterations: int | str = "auto",
         *,
-        unit_codes: bool = False,
+        unit_codes: bool = True,
     ) -> None:
         super().__init__(rank, solver, neighbours)
         require_count("model.iterations", iterations, or_word="auto")

@@ -7,7 +7,7 @@ import fsl
 from fsl.config.choices import choices
 from fsl.config.request import Request
 from fsl.training.datamodule import EpisodeDataModule
-from tests.arguments import config_of
+from tests.arguments import config_of, settings_of
 
 
 def episodes_of(experiment, root):
@@ -66,3 +66,12 @@ def test_a_bscd_run_lists_its_departures(isic_root, isic_run, key):
     outcome = fsl.evaluate(experiment="bscd_isic", data={"root": isic_root}, **keys)
     (note,) = [note for note in outcome.warnings if note.kind == "outside_benchmark"]
     assert note.endswith(": the model was trained on ISIC, way=4, image_size=28, episodes=2.")
+
+
+@pytest.mark.parametrize("model", ["nmf", "dnmf"])
+@pytest.mark.parametrize("experiment", ["subspace_10shot", "subspace_300", "subspace_600"])
+def test_the_subspace_papers_experiments_keep_its_codes(model, experiment):
+    keys = (f"model={model}", f"experiment={experiment}")
+    assert settings_of([f"model={model}"]).model.kwargs["unit_codes"] is True
+    assert settings_of(keys).model.kwargs["unit_codes"] is False
+    assert settings_of([*keys, "model.unit_codes=true"]).model.kwargs["unit_codes"] is True

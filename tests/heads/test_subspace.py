@@ -30,12 +30,12 @@ def episodes(way=3, shot=6, signed=False, dtype=torch.float32, batch=4):
 def test_unit_codes_vote_by_the_angle_between_codes(kind):
     support, query = torch.rand(1, 30, 40, generator=torch.Generator().manual_seed(0)).split([18, 12], dim=1)
     labels = torch.arange(3).repeat(1, 6)
-    head = kind(rank=14, unit_codes=True)
+    head = kind(rank=14)
     state = head.fit(support, labels, 3)
     oracle = KNeighborsClassifier(5, metric="cosine").fit(state["codes"][0], labels[0])
     votes = 5 * oracle.predict_proba(head.project(state["basis"], query)[0].T)
     np.testing.assert_allclose(head.score(state, query)[0].floor(), votes)
-    assert not np.allclose(kind(rank=14).score(state, query)[0].floor(), votes)
+    assert not np.allclose(kind(rank=14, unit_codes=False).score(state, query)[0].floor(), votes)
 
 
 def test_knn_votes_like_scikit_learn():

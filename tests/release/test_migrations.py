@@ -96,7 +96,10 @@ def test_auto_v1_is_auto_unless_a_plug_in_held_that_name(plug_ins, name):
     assert upgraded(results)["config"]["model"]["name"] == name
 
 
-@pytest.mark.parametrize(("head", "key", "value"), [("ipnet", "normalise", "minmax"), ("auto", "centre", "supports")])
+@pytest.mark.parametrize(
+    ("head", "key", "value"),
+    [("ipnet", "normalise", "minmax"), ("auto", "centre", "supports"), ("nmf", "unit_codes", False)],
+)
 def test_a_head_that_was_given_no_keys_keeps_the_defaults_that_it_had(head, key, value):
     checkpoint = torch.load(second.STORED / "finished/model.ckpt", weights_only=True)
     del checkpoint["config"], checkpoint["trained_on"], checkpoint["saw"]

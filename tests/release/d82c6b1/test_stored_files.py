@@ -59,7 +59,7 @@ def test_results_and_scores_open_whole(run):
 
 @pytest.mark.parametrize("run", ["finished", "adapted", "auto", "with_no_out"])
 def test_the_command_that_made_a_folder_reads_it_back(medfsl, run):
-    assert_read_back(medfsl, RUNS[run], FOLDERS[run])
+    assert_read_back(medfsl, (*RUNS[run], f"out={FOLDERS[run]}"), FOLDERS[run])
 
 
 @pytest.mark.parametrize("run", ["finished", "unfinished"])
@@ -83,9 +83,9 @@ def test_a_checkpoint_repeats_its_scores(medfsl, run, keys):
     assert_same_scores("again/scores.npz", f"{run}/scores.npz")
 
 
-@pytest.mark.parametrize("run", ["auto", "with_no_out"])
-def test_an_evaluation_gives_the_scores_that_it_gave(medfsl, run):
-    assert medfsl(*RUNS[run], "out=again").status == 0
+@pytest.mark.parametrize(("run", "keys"), [("auto", ()), ("with_no_out", ("model.unit_codes=false",))])
+def test_an_evaluation_gives_the_scores_that_it_gave(medfsl, run, keys):
+    assert medfsl(*RUNS[run], *keys, "out=again").status == 0
     assert_same_scores("again/scores.npz", f"{FOLDERS[run]}/scores.npz")
 
 
