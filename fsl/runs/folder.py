@@ -1,5 +1,6 @@
 """A run's folder: its name, and the guard on what it already holds."""
 
+import os
 import re
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -26,7 +27,7 @@ def path_of_run(settings: Settings, run_id: str) -> Path:
 
 
 class RunFolder:
-    """A folder that may hold a finished run, an unfinished one, or both. It reads each of their files once."""
+    """A folder that may hold a finished run, an unfinished one, or both."""
 
     def __init__(self, path: Path, overwrite: bool) -> None:
         self.path = path
@@ -43,13 +44,7 @@ class RunFolder:
     @cached_property
     def last_checkpoint(self) -> Checkpoint | None:
         """Where an unfinished run stopped. A file of that name which no run of ours wrote gives None."""
-        try:
-            checkpoint = read_checkpoint(self.path / LAST_CHECKPOINT)
-        except FromNewerRelease:
-            raise
-        except UserError:
-            return None
-        return checkpoint if "run_id" in checkpoint.content else None
+        return _read_resume_point(self.path / LAST_CHECKPOINT)
 
     def stored_run(self) -> Stored | None:
         """Return the `results.json` or `last.ckpt` of the run that could be read back or resumed here."""
@@ -80,8 +75,14 @@ class RunFolder:
 
     def require_room(self, names: list[str]) -> None:
         """Refuse, without `overwrite`, to write files that would replace a user's own."""
-        resumable = [LAST_CHECKPOINT] if self.last_checkpoint else []
-        self._output.require_room(name for name in names if name not in resumable)
+        # A finished run has no such file, so `overwrite` would delete the user's and put nothing in its place.
+        path = self.path / LAST_CHECKPOINT
+        if LAST_CHECKPOINT in names and os.path.lexists(path) and self.last_checkpoint is None:
+            raise UserError(
+                f"{self.path} already holds {LAST_CHECKPOINT}, which is no unfinished run of medfsl's. Training needs "
+                "that name, even with overwrite=true. Move the file, or choose another out=."
+            )
+        self._output.require_room(name for name in names if name != LAST_CHECKPOINT)
 
     def replacing(self, trained: bool, source: Path | None) -> AbstractContextManager[Path]:
         """Yield a folder to write a run into, and then put that in the old run's place.
@@ -94,9 +95,22 @@ class RunFolder:
             keep = [name for name in (MODEL_FILE, LAST_CHECKPOINT) if _is_same_file(self.path / name, source)]
         if keep:
             keep.append(HISTORY)
-        delete = [LAST_CHECKPOINT] if trained or self.last_checkpoint else []
+        # It is read again, since the user may have put a file of their own there during the work.
+        delete = [LAST_CHECKPOINT] if _read_resume_point(self.path / LAST_CHECKPOINT) else []
         output = replace(self._output, remedy=REMEDY_AFTER_TRAINING if trained else REMEDY)
         return output.replacing(keep, delete)
+
+
+def _read_resume_point(path: Path) -> Checkpoint | None:
+    if not path.is_file():
+        return None
+    try:
+        checkpoint = read_checkpoint(path)
+    except FromNewerRelease:
+        raise
+    except UserError:
+        return None
+    return checkpoint if "run_id" in checkpoint.content else None
 
 
 def _is_same_file(first: Path, second: Path) -> bool:

@@ -208,6 +208,12 @@ def test_a_users_file_is_never_replaced_unasked(refused, commands, command, name
     assert debris("out") == []
 
 
+def test_training_never_takes_a_users_last_checkpoint(refused, commands):
+    write("out", {"last.ckpt": "mine"})
+    assert "last.ckpt" in refused(*commands["train"], "out=out", "overwrite=true")
+    assert Path("out/last.ckpt").read_text() == "mine"
+
+
 @pytest.mark.parametrize("command", ["evaluate", "predict", "check"])
 def test_overwriting_deletes_nothing_that_medfsl_did_not_write(medfsl, commands, command):
     mine = dict.fromkeys(("model.ckpt", "last.ckpt", "history.csv", "duplicates.png", "predictions-2.html"), "mine")
