@@ -156,8 +156,6 @@ def _fit_head(
     model: Model, catalog: Catalog, targets: Numbers, device: torch.device, unlabelled: Unlabelled | None
 ) -> tuple[Calibrated, list[Note]]:
     """Return the head's calibrated fit, and notes on the unlabelled images. The model keeps any adapted backbone."""
-    if unlabelled is not None:
-        require_self_trainable(model.head, model.head_spec.name)  # A checkpoint may have taught it to whiten.
     labels = torch.from_numpy(targets)
     groups = torch.from_numpy(catalog.group_numbers)
     embedder = model.embedder(device)

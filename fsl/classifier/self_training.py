@@ -59,8 +59,8 @@ class UnlabelledFeatures:
 
 
 def require_self_trainable(head: Head, name: str) -> None:
-    # A subclass with a `score` of its own, or a head that whitens, would misread the state.
-    reads_ridge_state = type(head).score in (Ridge.score, Auto.score) and not head.training_class_state
+    # A subclass with a `score` of its own would misread the state.
+    reads_ridge_state = type(head).score in (Ridge.score, Auto.score)
     if not isinstance(head, Ridge) or not reads_ridge_state or adapts_backbone(head):
         raise UserError(
             f"model={name} can't learn from unlabelled images. Give model=auto or model=ridge, or leave out unlabelled."
@@ -118,6 +118,8 @@ class SelfTrainedRidge(Head):
         """Do steps 1 to 3, for unlabelled [U, D], and the labelled images' features [N, D] and labels [N]."""
         super().__init__()
         self._head = head
+        unlabelled = self._whiten(unlabelled)
+        features = self._whiten(features)
         self._n_classes = int(labels.max()) + 1
         members = membership(labels[None], self._n_classes, features.dtype)
         self._origin = class_means(features[None], members)[0].mean(dim=0)
@@ -136,7 +138,7 @@ class SelfTrainedRidge(Head):
         if n_classes < self._n_classes:
             # A fit to the commoner classes alone has no right label for an unlabelled image of a rarer one.
             return self._head.fit(support, labels, n_classes)
-        x = normalize(support - self._origin, dim=2)
+        x = normalize(self._whiten(support) - self._origin, dim=2)
         members = membership(labels, n_classes, x.dtype)
         subsamples = zip((x @ self._axes).double(), members.mT.double(), strict=True)
         self_trained = torch.stack([self._self_train(*subsample) for subsample in subsamples])
@@ -147,6 +149,10 @@ class SelfTrainedRidge(Head):
 
     def score(self, state: State, query: Tensor) -> Tensor:
         return self._head.score(state, query)
+
+    def _whiten(self, features: Tensor) -> Tensor:
+        """`auto` from a checkpoint scores whitened features, so its state must be fitted to those."""
+        return self._head.whiten(features) if isinstance(self._head, Auto) else features
 
     def _self_train(self, supports: Tensor, members: Tensor) -> Tensor:
         """Return coefficients [D + 1, C], from supports [n, K] and their one-hot classes [n, C]."""

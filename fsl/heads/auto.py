@@ -62,21 +62,22 @@ class Auto(Ridge):
         if self.centre == "supports" or not self.training_class_state:
             return super().origin(support, members)
         mean = self.training_class_state["mean"].to(support)
-        return self._whiten(mean.view(1, 1, -1)).expand(len(support), 1, -1)
+        return self.whiten(mean.view(1, 1, -1)).expand(len(support), 1, -1)
 
     def fit(self, support: Tensor, labels: Tensor, n_classes: int) -> State:
-        return super().fit(self._whiten(support), labels, n_classes)
+        return super().fit(self.whiten(support), labels, n_classes)
 
     def score(self, state: State, query: Tensor) -> Tensor:
-        return super().score(state, self._whiten(query))
+        return super().score(state, self.whiten(query))
 
-    def _whiten(self, features: Tensor) -> Tensor:
+    def whiten(self, features: Tensor) -> Tensor:
+        """Return features [..., D] as the ridge regression sees them."""
         if not self.training_class_state:
             return features
-        blocks = features.split(self.block, dim=2)
+        blocks = features.split(self.block, dim=-1)
         whitenings = [self.training_class_state[f"whitening_{number}"] for number in range(len(blocks))]
         whitened = [block @ whitening.to(block) for block, whitening in zip(blocks, whitenings, strict=True)]
-        return torch.cat(whitened, dim=2)
+        return torch.cat(whitened, dim=-1)
 
     def _whitening_of(self, features: Tensor, labels: Tensor) -> Tensor:
         """Return the matrix [d, d] that whitens features [T, d] within their classes."""

@@ -11,8 +11,10 @@ from sklearn.linear_model import Ridge as ScikitRidge
 import fsl
 from fsl.classifier import unlabelled as reading
 from fsl.classifier.calibrated import Calibrated
-from fsl.classifier.self_training import UnlabelledFeatures, balanced_ridge
+from fsl.classifier.self_training import SelfTrainedRidge, UnlabelledFeatures, balanced_ridge
 from fsl.classifier.unlabelled import Unlabelled, embed_unlabelled
+from fsl.heads.auto import Auto
+from fsl.heads.calling import prepared_copy
 from fsl.heads.ridge import Ridge
 from fsl.models.model import Model
 from tests import generated
@@ -182,3 +184,15 @@ def test_patients_are_known_by_folder_by_dicom_id_and_by_a_copy_beside_them(tiny
 )
 def test_a_mistake_is_reported_before_any_image_is_read(refused, argument, message):
     assert message in refused("fit", "data=folder", "data.root=absent", "unlabelled=nowhere", argument)
+
+
+def test_a_head_that_whitens_learns_from_unlabelled_images_as_ridge_does_from_whitened_ones():
+    labels = torch.arange(2).repeat(25)
+    features = torch.randn(50, 6, generator=torch.Generator().manual_seed(0)) * torch.arange(1, 7) + labels[:, None]
+    head = prepared_copy(Auto(shrinkage=0.1), features, labels)
+
+    def scores(head, features):
+        learner = SelfTrainedRidge(head, features[10:], features[:10], labels[:10])
+        return learner(features[None, :10], labels[None, :10], features[None], 2)
+
+    torch.testing.assert_close(scores(head, features), scores(Ridge(), head.whiten(features)))
