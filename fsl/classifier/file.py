@@ -15,7 +15,6 @@ from fsl.errors import UserError
 from fsl.models.checkpoint import (
     CLASSIFIER_FORMAT,
     Stored,
-    describe_model,
     stored_spec,
     upgraded_model,
     write_checkpoint,
@@ -44,7 +43,8 @@ def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
     model = classifier.model
     require_storable(model.head_spec, model.backbone_spec)
     backbone = without_local_path(model.backbone_spec)
-    stored = describe_model(model.head_spec, backbone, model.image_size, model.scaling) | {
+    stored = model.describe() | {
+        "backbone": {"name": backbone.name, "kwargs": backbone.kwargs},
         "format": CLASSIFIER_FORMAT,
         **format_stamp("classifier"),
         "state_dict": model.weights(),
@@ -92,7 +92,7 @@ def without_local_path(backbone: Spec) -> Spec:
 def _rebuild(stored: Stored) -> FittedClassifier:
     model = Model(stored_spec(stored, "head"), stored_spec(stored, "backbone"), stored["image_size"])
     model.load_state_dict(stored["state_dict"])
-    model.scaling = stored["scaling"]
+    model.restore(stored)
     warnings = zip(stored["warning_kinds"], stored["warnings"], strict=True)
     facts = stored["facts"]
     return FittedClassifier(

@@ -38,7 +38,8 @@ class Head(nn.Module, ABC):
         adapted_blocks: How many of the backbone's last blocks `adapt_backbone` tunes. None is the whole backbone,
             and with 0 it is never called.
         training_class_state: What `learn_from_training_classes` returned, or None where there are no training
-            classes. An evaluation sets it on a copy of the head, so that it never reaches another evaluation.
+            classes. An evaluation sets it on a copy of the head, so that it never reaches another evaluation. A run's
+            checkpoint keeps that of its test.
 
     Example:
         >>> @fsl.HEADS.register("class_sums")

@@ -106,7 +106,11 @@ def prepared_copy(head: Head, features: Tensor, labels: Tensor) -> Head:
     with float32_with_gradients(features.device):
         prepared = copy_of_head(head)
         # Tensors that were made in inference mode can't take part in a gradient, but their clones can.
-        prepared.training_class_state = prepared.learn_from_training_classes(features.clone(), labels.clone())
+        prepared.training_class_state = None
+        state = prepared.learn_from_training_classes(features.clone(), labels.clone())
+    if not isinstance(state, dict) or not all(isinstance(value, Tensor) for value in state.values()):
+        raise UserError(f"{type(head).__name__}.learn_from_training_classes must return a dictionary of tensors.")
+    prepared.training_class_state = state
     return prepared
 
 

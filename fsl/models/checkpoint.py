@@ -14,7 +14,7 @@ from fsl.registry import Spec
 from fsl.storage.atomic import write_buffered
 from fsl.storage.cache import digest_file
 from fsl.storage.file_names import CLASSIFIER_FILE, MODEL_FILE
-from fsl.storage.migrations import FORMATS, Stored, damaged, format_stamp, upgrade
+from fsl.storage.migrations import FORMATS, Stored, damaged, upgrade
 from fsl.storage.torch_files import load_plain_values
 
 CLASSIFIER_FORMAT = "medfsl-classifier"
@@ -80,26 +80,13 @@ class Checkpoint:
             raise UserError(f"The weights in {self.path} don't fit the model that it names. {remedy}") from None
 
 
-def describe_model(head: Spec, backbone: Spec, image_size: int, scaling: str) -> Stored:
-    """Return all that it takes to rebuild a model, but for its `state_dict`."""
-    return {
-        "format": "medfsl",
-        **format_stamp("checkpoint"),
-        "head": {"name": head.name, "kwargs": head.kwargs},
-        "backbone": {"name": backbone.name, "kwargs": backbone.kwargs},
-        "plug_ins": [part for part, spec in zip(PARTS, (head, backbone), strict=True) if spec.plug_in],
-        "image_size": image_size,
-        "scaling": scaling,
-    }
-
-
 def stored_spec(stored: Stored, part: str) -> Spec:
-    """Read back the spec of the `head` or the `backbone` that `describe_model` wrote."""
+    """Read back the spec of the `head` or the `backbone` that `Model.describe` wrote."""
     return Spec(stored[part]["name"], stored[part]["kwargs"], part in stored["plug_ins"])
 
 
 def upgraded_model(kind: str, stored: Stored, path: Path) -> Stored:
-    """Return a `checkpoint` or a `classifier` in today's form, if all that `describe_model` wrote is there."""
+    """Return a `checkpoint` or a `classifier` in today's form, if all that `Model.describe` wrote is there."""
     stored = upgrade(kind, stored, path)
     if stored["scaling"] not in SCALINGS or any(stored[part].keys() != {"name", "kwargs"} for part in PARTS):
         raise damaged(kind, path)

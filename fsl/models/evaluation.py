@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from fsl.errors import UserError
+from fsl.heads import State
 from fsl.metrics.scores import Scores
 from fsl.models.episode_batches import EvaluationBatches, IndexBatch
 from fsl.models.features import Embedder
@@ -34,6 +35,15 @@ class Evaluation:
         self._scorer = scorer_for(model.head)(model.head, embedder, episodes, use_cache)
         self._scored: list[tuple[Tensor, Tensor]] = []
         self._failure: UserError | None = None
+
+    @property
+    def training_class_state(self) -> State | None:
+        """What the head that scores has learned from training classes, on the CPU."""
+        state = self._scorer.head.training_class_state
+        if state is None:
+            return None
+        # A view would bring all the features that it was cut from into a checkpoint.
+        return {name: value.detach().cpu().clone() for name, value in state.items()}
 
     def add(self, batch: IndexBatch) -> None:
         if not len(batch.indices) or self._failure:

@@ -10,10 +10,11 @@ from fsl.heads.calling import ensure_parameters, has_own_parameters, require_sup
 from fsl.heads.metric import Relation
 from fsl.images.resize import Resize
 from fsl.models.backbones import BackboneLike, build_backbone, feature_size, require_spatial_map
-from fsl.models.checkpoint import PARTS, Checkpoint, Stored, describe_model
+from fsl.models.checkpoint import PARTS, Checkpoint
 from fsl.models.features import Embedder
 from fsl.models.objects import spec_of
 from fsl.registry import Spec
+from fsl.storage.migrations import Stored, format_stamp
 
 HeadLike = str | Spec | Head
 
@@ -67,11 +68,25 @@ class Model(nn.Module):
         checkpoint.load_into(self.head, "head")
         checkpoint.load_into(self.backbone, "backbone")
         self.source = checkpoint.source()
-        self.scaling = checkpoint.scaling
+        self.restore(checkpoint.content)
 
     def describe(self) -> Stored:
-        """Return all that it takes to rebuild this model, but for its weights."""
-        return describe_model(self.head_spec, self.backbone_spec, self.image_size, self.scaling)
+        """Return all that it takes to rebuild this model, but for its `state_dict`."""
+        specs = dict(zip(PARTS, (self.head_spec, self.backbone_spec), strict=True))
+        return {
+            "format": "medfsl",
+            **format_stamp("checkpoint"),
+            **{part: {"name": spec.name, "kwargs": spec.kwargs} for part, spec in specs.items()},
+            "plug_ins": [part for part, spec in specs.items() if spec.plug_in],
+            "image_size": self.image_size,
+            "scaling": self.scaling,
+            "training_class_state": self.head.training_class_state,
+        }
+
+    def restore(self, stored: Stored) -> None:
+        """Take up the part of what `describe` wrote that the constructor isn't given."""
+        self.scaling = stored["scaling"]
+        self.head.training_class_state = stored["training_class_state"]
 
     def weights(self) -> dict[str, Tensor]:
         """Return the head's and the backbone's weights, on the CPU, without any that only training needs."""

@@ -15,7 +15,13 @@ from fsl.backbones import Backbone
 from fsl.data.catalog import Rows
 from fsl.data.decoded import DecodedImages
 from fsl.heads import Head
-from fsl.heads.calling import adapts_backbone, float32_with_gradients, learns_from_training_classes, prepared_copy
+from fsl.heads.calling import (
+    adapts_backbone,
+    copy_of_head,
+    float32_with_gradients,
+    learns_from_training_classes,
+    prepared_copy,
+)
 from fsl.heads.meta.adapting import AdaptingLearner
 from fsl.models.activations import Activations
 from fsl.models.adaptation import adaptable_copy
@@ -36,6 +42,9 @@ class Scorer(ABC):
 
     def __init__(self, head: Head, embedder: Embedder, episodes: EvaluationBatches, use_cache: bool) -> None:
         self.head = head
+        if state := head.training_class_state:  # It came from a checkpoint, and so is on the CPU.
+            self.head = copy_of_head(head)
+            self.head.training_class_state = {name: value.to(embedder.device) for name, value in state.items()}
         self.embedder = embedder
         self.episodes = episodes
         self.use_cache = use_cache

@@ -9,7 +9,6 @@ from fsl.config.settings import Settings
 from fsl.data.catalog import READERS
 from fsl.heads.calling import learns_from_training_classes
 from fsl.models.checkpoint import Provenance
-from fsl.models.model import Model
 from fsl.models.provenance import record_training
 from fsl.notes import Note
 from fsl.results.files import Results
@@ -18,13 +17,14 @@ from fsl.results.saw import MARKS, OTHER_QUERIES, PRETRAINED_WEIGHTS, TRAINING_C
 from fsl.runs.identity import identify_objects
 from fsl.storage.migrations import Stored
 from fsl.training.datamodule import EpisodeDataModule
+from fsl.training.frozen import FewShotModel
 from fsl.training.strategies import STRATEGIES
 
 
 @dataclass(frozen=True)
 class RunRecord:
     settings: Settings
-    model: Model
+    model: FewShotModel
     data: EpisodeDataModule
     trains: bool
 
@@ -32,6 +32,7 @@ class RunRecord:
         return self.model.describe() | {
             "plug_ins": self._plug_ins(),
             "state_dict": self.model.weights(),
+            "training_class_state": self.model.training_class_state,
             "config": self.settings.to_config(),
             "trained_on": self._provenance(),
             "saw": [kind for kind in MARKS if kind in self._weights_saw()],
@@ -91,7 +92,7 @@ class RunRecord:
     def _weights_saw(self) -> set[str]:
         """Return what went into the model's weights, this run's training included."""
         source = self.model.source
-        saw = {TRAINING_CLASSES} if self.data.training else set()
+        saw = {TRAINING_CLASSES} if self.data.training or self.model.training_class_state else set()
         if source is None:
             # A network that is tested as it was given is an object that learned somewhere else.
             if self.model.backbone.pretrained or not self.trains:

@@ -146,7 +146,13 @@ class Format(NamedTuple):
     from_earlier: Callable[[Stored], Stored] = dict
 
 
-MODEL_FIELDS = {"head": dict, "backbone": dict, "plug_ins": list, "image_size": int, "scaling": str, "state_dict": dict}
+MODEL_FIELDS = {
+    **dict.fromkeys(("head", "backbone", "state_dict"), dict),
+    "plug_ins": list,
+    "image_size": int,
+    "scaling": str,
+    "training_class_state": dict | None,
+}
 RESULT_FIELDS = {
     **dict.fromkeys(("accuracy", "auc", "per_class_recall", "confusion_matrix", "data", "config"), dict),
     **dict.fromkeys(("objects", "files", "versions"), dict),
@@ -297,6 +303,7 @@ def _json_object(path: Path) -> Stored:
 
 def _upgrade_model(stored: Stored) -> Stored:
     """Upgrade what checkpoints and classifiers share."""
+    stored["training_class_state"] = None
     if stored["format_version"] == 1:
         stored["scaling"] = "bit_depth"
         stored.setdefault("plug_ins", _first_plug_ins(head=stored["head"], backbone=stored["backbone"]))

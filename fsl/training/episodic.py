@@ -75,6 +75,7 @@ class EpisodicModel(FewShotModel):
         self._strategy_has_parameters = True
 
     def on_fit_start(self) -> None:
+        self.head.training_class_state = None  # It describes the features of weights that are about to change.
         data = getattr(self.trainer, "datamodule", None)
         if isinstance(data, EpisodeDataModule):
             embedder = self.embedder(self.device, self.trainer.precision)

@@ -6,6 +6,7 @@ import torch
 from lightning import LightningModule
 
 from fsl.errors import UserError
+from fsl.heads import State
 from fsl.metrics.episodes import episode_auc
 from fsl.metrics.scores import Scores
 from fsl.models.backbones import BackboneLike
@@ -28,6 +29,7 @@ class FewShotModel(Model, LightningModule):
 
     Attributes:
         scores: The `Scores` of the last evaluation.
+        training_class_state: What the head that gave them had learned from training classes, or None.
 
     Example:
         >>> data = fsl.EpisodeDataModule(fsl.load_catalog("digits"), fsl.Protocol(way=5, episodes=100))
@@ -39,13 +41,14 @@ class FewShotModel(Model, LightningModule):
     def __init__(self, head: HeadLike, backbone: BackboneLike, image_size: int | None = None) -> None:
         super().__init__(head, backbone, image_size)
         self.scores: Scores | None = None
+        self.training_class_state: State | None = None
         self._evaluation: Evaluation | None = None
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(self.describe())
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.scaling = upgrade("checkpoint", checkpoint, "The checkpoint")["scaling"]
+        self.restore(upgrade("checkpoint", checkpoint, "The checkpoint"))
 
     def on_test_epoch_start(self) -> None:
         self._start_evaluation(self.trainer.test_dataloaders)
@@ -68,6 +71,7 @@ class FewShotModel(Model, LightningModule):
         assert self._evaluation is not None
         stage = self._evaluation.episodes.episode_sampler.split
         self.scores = self._evaluation.finish()
+        self.training_class_state = self._evaluation.training_class_state
         self._evaluation = None
         accuracy = self.scores.correct.mean()
         # An episode whose queries are all of one class has no AUC.
