@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from fsl.errors import UserError
 from fsl.progress import progress
 from fsl.storage.atomic import atomic_write
-from fsl.storage.cache import cache_folder
+from fsl.storage.cache import private_cache
 
 # The largest MedMNIST archive, PathMNIST at 224 px, unpacks to 16 GB.
 MAX_UNPACKED_BYTES = 64 * 10**9
@@ -58,7 +58,7 @@ class Archive:
 
     def map(self, key: str, checksum: str) -> NDArray[Any]:
         """Memory-map an array, unpacking it first if need be. `checksum` names the archive's folder in the cache."""
-        path = cache_folder() / "arrays" / checksum / f"{key}.npy"
+        path = private_cache("arrays") / checksum / f"{key}.npy"
         if not path.is_file() or path.stat().st_size < self.headers[key].bytes:
             with (
                 self._damage_refused(),

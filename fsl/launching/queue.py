@@ -10,6 +10,7 @@ from fsl.config.launcher import Launcher
 from fsl.errors import UserError, counted
 from fsl.launching.jobs import Job, Submission
 from fsl.progress import log, progress
+from fsl.storage.access import make_folder
 from fsl.storage.atomic import require_writable
 
 MAX_SECONDS_BETWEEN_LOOKS = 5
@@ -80,6 +81,7 @@ class Queue:
     def _submit(self, batch: list[Submission]) -> None:
         from fsl.launching.task import Task
 
+        make_folder(self._folder)  # The jobs' logs may name files.
         for submission in batch:
             submission.forget()
         job_ids = self._cluster.submit([Task(each.job.arguments, each.status_file) for each in batch])

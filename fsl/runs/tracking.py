@@ -15,6 +15,7 @@ from fsl.config.settings import DATA_PATHS, PATHS, Settings, Tracking
 from fsl.errors import UserError
 from fsl.progress import log
 from fsl.results.files import Results
+from fsl.storage.access import make_folder
 from fsl.storage.file_names import EPISODES, MODEL_FILE
 
 # Left alone, W&B also uploads the terminal's output and the command line, which can name patients' files.
@@ -52,7 +53,7 @@ class Tracker(WandbLogger):
     ) -> None:
         import wandb
 
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folder(folder / "wandb")  # W&B would leave its logs, which hold paths, open to everyone.
         options: dict[str, Any] = {"mode": "offline"} if tracking.offline else {}
         super().__init__(
             name=name,

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from fsl.errors import UserError
+from fsl.storage.access import create_file, make_folder
 
 ABANDONED_AFTER_SECONDS = 24 * 3600
 PARTIAL_FILES = "." + "[0-9a-f]" * 32 + ".partial"
@@ -18,11 +19,10 @@ PARTIAL_FILES = "." + "[0-9a-f]" * 32 + ".partial"
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Yield an open file that takes the name `path` only when the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Not tempfile: its files are private to their owner, and a cache may be shared by a team.
+    make_folder(path.parent)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("xb") as file:
+        with create_file(partial) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

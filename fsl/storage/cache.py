@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fsl.storage.access import close_to_others
 from fsl.storage.atomic import remove_abandoned, write_buffered, write_text
 
 DIGEST_LENGTH = 32
@@ -20,6 +21,13 @@ def cache_folder() -> Path:
     """Return the folder that `MEDFSL_CACHE` names, or else `medfsl` in the user's cache folder."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "medfsl"
     return Path(os.environ.get("MEDFSL_CACHE") or default).expanduser()
+
+
+def private_cache(kind: str) -> Path:
+    """Return the cache's folder for one kind of thing that is made from a user's images."""
+    folder = cache_folder() / kind
+    close_to_others(folder)
+    return folder
 
 
 def digest_bytes(content: bytes) -> str:
@@ -46,7 +54,7 @@ class RowCache:
     """
 
     def __init__(self, kind: str, recipe: dict[str, Any]) -> None:
-        self.folder = cache_folder() / kind / digest_json(recipe)
+        self.folder = private_cache(kind) / digest_json(recipe)
         self._shard_and_row: dict[str, tuple[Path, int]] = {}
         remove_abandoned(self.folder)
         for keys_file in sorted(self.folder.glob("*.keys")):

@@ -8,6 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from fsl.errors import UserError
+from fsl.storage.access import make_folder
 from fsl.storage.atomic import PARTIAL_FILES, require_writable
 from fsl.storage.replacing import finish_replacing
 
@@ -30,7 +31,7 @@ def claimed(folder: Path) -> Iterator[None]:
         return
 
     made = [path for path in (folder, *folder.parents) if not path.exists()]
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     # In a shared folder, other users must be able to open the lock file, even one that a killed command left.
     lock = FileLock(folder / LOCK_FILE, timeout=0, mode=0o666)
     try:

@@ -12,6 +12,7 @@ from zipfile import ZipFile
 
 from fsl.errors import DownloadError
 from fsl.progress import progress
+from fsl.storage.access import make_folder
 from fsl.storage.cache import cache_folder
 
 TIMEOUT_SECONDS = 10
@@ -41,7 +42,7 @@ def download_folder(url: str, md5: str, folder: Path) -> None:
     if folder.is_dir():
         return
     archive = download(url, f"{folder.name}.zip", md5)
-    folder.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(folder.parent)
     with TemporaryDirectory(prefix=".", dir=folder.parent) as partial, ZipFile(archive) as packed:
         try:
             packed.extractall(partial)
@@ -66,6 +67,7 @@ def download(url: str, name: str, md5: str) -> Path:
             f"{name} is not in the cache, and HF_HUB_OFFLINE is set. Fetch {url} by hand and save it as {path}"
         )
 
+    make_folder(path.parent)
     _fetch(url, md5, path)
     return path
 

@@ -20,6 +20,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fsl.errors import UserError
+from fsl.storage.access import make_folder
 from fsl.storage.atomic import require_writable
 
 WORK_FOLDER = ".medfsl-work"
@@ -36,7 +37,7 @@ def staging(folder: Path) -> Iterator[Path]:
     """
     work = folder / WORK_FOLDER
     try:
-        (work / NEW).mkdir(parents=True)
+        make_folder(work / NEW)
         yield work / NEW
     except OSError as error:
         if str(error.filename).startswith(str(work)):
@@ -68,7 +69,7 @@ def finish_replacing(folder: Path) -> None:
     for name in files_below(shown):
         path = folder / name
         if _leads_through_switch(path) or not shown.is_symlink():
-            path.parent.mkdir(exist_ok=True)
+            make_folder(path.parent)
             (shown / name).replace(path)
     # What only the other result has is left as a link to nothing.
     for name in names_in_either:
@@ -91,7 +92,7 @@ def switch_over(folder: Path, stale: Iterable[str]) -> None:
     work = folder / WORK_FOLDER
     new_names = files_below(work / NEW)
     going = [name for name in stale if name not in new_names and (folder / name).is_file()]
-    (work / OLD).mkdir()
+    make_folder(work / OLD)
     try:
         (work / SWITCH).symlink_to(OLD, target_is_directory=True)
     except OSError:
@@ -106,13 +107,13 @@ def switch_over(folder: Path, stale: Iterable[str]) -> None:
             _give_second_name(folder / name, work / OLD / name, work)
     for name in (*new_names, *going):
         path = folder / name
-        path.parent.mkdir(exist_ok=True)
+        make_folder(path.parent)
         _become_link(path, os.path.relpath(work.resolve() / SWITCH / name, path.parent.resolve()), work)
     _become_link(work / SWITCH, NEW, work)
 
 
 def _give_second_name(file: Path, second_name: Path, work: Path) -> None:
-    second_name.parent.mkdir(exist_ok=True)
+    make_folder(second_name.parent)
     try:
         second_name.hardlink_to(file.resolve())
     except OSError:  # Some file systems have no hard links.

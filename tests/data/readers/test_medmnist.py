@@ -54,11 +54,12 @@ def test_a_failed_download_caches_nothing_and_says_how_to_fetch_by_hand(publishe
     assert files_in(empty_cache) == []
 
 
-def test_a_download_is_quiet_and_as_readable_as_any_new_file(published, empty_cache, tmp_path, capfd):
+def test_a_download_is_quiet_and_open_to_a_group_that_shares_the_cache(published, empty_cache, capfd):
+    empty_cache.mkdir()
+    empty_cache.chmod(0o770)
     load_catalog("breastmnist", size=64)
-    (tmp_path / "ordinary").touch()
     downloaded = empty_cache / "downloads" / "breastmnist_64.npz"
-    assert downloaded.stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+    assert downloaded.stat().st_mode & 0o777 == 0o660
     assert published.url not in capfd.readouterr().err
 
 
