@@ -1,6 +1,6 @@
 """The saved classifier's format: one file of tensors and plain values, so that loading it never runs code."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -42,9 +42,7 @@ def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
     """Write `classifier.pt` into a folder that is being staged."""
     model = classifier.model
     require_storable(model.head_spec, model.backbone_spec)
-    backbone = without_local_path(model.backbone_spec)
     stored = model.describe() | {
-        "backbone": {"name": backbone.name, "kwargs": backbone.kwargs},
         "format": CLASSIFIER_FORMAT,
         **format_stamp("classifier"),
         "state_dict": model.weights(),
@@ -79,14 +77,6 @@ def load_classifier(path: Path) -> FittedClassifier:
         return _rebuild(stored)
     except (KeyError, TypeError, ValueError, AttributeError, RuntimeError):
         raise damaged("classifier", file) from None
-
-
-def without_local_path(backbone: Spec) -> Spec:
-    """With its architecture stored, a backbone's path is of no use, and may hold a person's name."""
-    kwargs = dict(backbone.kwargs)
-    if "architecture" in kwargs and Path(kwargs.get("weights") or "").expanduser().exists():
-        kwargs.pop("weights", None)
-    return replace(backbone, kwargs=kwargs)
 
 
 def _rebuild(stored: Stored) -> FittedClassifier:

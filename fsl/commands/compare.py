@@ -1,7 +1,7 @@
 """`compare`: ranking finished runs, and saying which differences are real."""
 
 from fsl.commands import command
-from fsl.config.arguments import as_command
+from fsl.config.arguments import as_command, command_without_paths
 from fsl.config.commands import CompareOptions
 from fsl.config.keys import plain_keys
 from fsl.publishing import Destination, PublishedReport
@@ -23,5 +23,5 @@ def compare(options: CompareOptions) -> PublishedReport:
 
         finished = load_runs(list(options.runs))
         require_same_episodes(finished)
-        typed = as_command("compare", options.changed() | keys)
+        typed = command_without_paths(as_command("compare", options.changed() | keys))
         return destination.publish(comparison_report(group_into_methods(finished), typed))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fsl.commands import command
-from fsl.config.arguments import as_command
+from fsl.config.arguments import as_command, command_without_paths
 from fsl.config.choices import CONFIGS, choices
 from fsl.config.commands import StudyOptions
 from fsl.config.keys import is_launcher_key, plain_keys
@@ -77,7 +77,8 @@ def study(options: StudyOptions, *, on_plan: Callable[[StudyPlan], None] | None 
         outcomes: dict[Place, list[FinishedRun] | str] = {cell.place: NOT_RUN for cell in grid.cells()}
         outcomes.update(dict.fromkeys(failed, FAILED))
         outcomes.update({place: list(map(FinishedRun.load, runs)) for place, runs in folders.items()})
-        report = destination.publish(study_report(grid, outcomes, as_command("study", options.changed() | keys)))
+        typed = command_without_paths(as_command("study", options.changed() | keys))
+        report = destination.publish(study_report(grid, outcomes, typed))
     return StudyResult(plan, folders, failed, report)
 
 

@@ -13,6 +13,7 @@ from fsl.config.commands import commands_with_option
 from fsl.config.keys import WORD, Exactly, Keys, is_name_list_key, is_text_key, meaning_of, require_value
 from fsl.data.name_lists import join_names
 from fsl.errors import UserError
+from fsl.storage.paths import HIDDEN, is_path
 
 NEEDS_MULTIRUN = "Several values for one key make a sweep. Add --multirun, or give one value."
 
@@ -41,6 +42,17 @@ def as_arguments(keys: Keys) -> list[str]:
 def as_command(command: str, keys: Keys) -> str:
     """Return the shell command that gives these keys, for results and reports to record."""
     return shlex.join(["medfsl", command, *as_arguments(keys)])
+
+
+def command_without_paths(command: str) -> str:
+    """Return a command that `as_command` gave, as a shared file may show it."""
+    words = []
+    for word in shlex.split(command):
+        key, _, text = word.partition("=")
+        values = text.strip("[]").split(",") if text.startswith("[") else [text]
+        is_private = is_path(key, [value.strip("'") for value in values])
+        words.append(f"{key}={HIDDEN}" if is_private else word)
+    return shlex.join(words)
 
 
 def quoted(text: str) -> str:

@@ -19,6 +19,9 @@ from fsl.config.settings import PROTOCOL_KEYS_UNDER_DATA, Settings
 from fsl.dotted import flatten
 from fsl.errors import UserError
 from fsl.registry import Spec
+from fsl.storage.file_names import MODEL_FILE
+from fsl.storage.paths import HIDDEN
+from fsl.storage.private_files import private_name
 
 if TYPE_CHECKING:
     from fsl.models.checkpoint import Checkpoint
@@ -132,10 +135,22 @@ class Request:
             from fsl.data.loading import READERS
 
             READERS.factory_of(Spec(data_name, plug_in=True))  # It asks for the plug-in, if that isn't loaded.
-        inherited |= {key: stored[key] for key in INHERITED_KEYS} | flatten(stored["data"], "data.")
+        inherited |= {key: stored[key] for key in INHERITED_KEYS} | self._inherited_data_keys(stored["data"])
         if self.keys.get("classes") == "all":
             inherited |= dict.fromkeys(NAME_LIST_KEYS)  # Only `classes=novel` takes such lists.
         return inherited
+
+    def _inherited_data_keys(self, stored: Mapping[str, Any]) -> Keys:
+        """A checkpoint that is away from its run's folder doesn't know where its data is."""
+        keys = flatten(stored, "data.")
+        hidden = [key for key, value in keys.items() if value == HIDDEN]
+        names_data = "data" in self.keys or any(key in self.keys for key in hidden)
+        if hidden and not names_data:
+            raise UserError(
+                f"{self.keys['checkpoint']} holds no path, and has no {private_name(MODEL_FILE)} of its own beside it. "
+                f"Give {'= and '.join(hidden)}=, or other data=."
+            )
+        return {key: value for key, value in keys.items() if key not in hidden}
 
 
 def _is_object(value: object) -> bool:

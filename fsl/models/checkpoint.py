@@ -1,7 +1,7 @@
 """The checkpoint format: tensors and plain values only, so that loading one never runs code."""
 
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,8 @@ from fsl.storage.atomic import write_buffered
 from fsl.storage.cache import digest_file
 from fsl.storage.file_names import CLASSIFIER_FILE, MODEL_FILE
 from fsl.storage.migrations import FORMATS, Stored, damaged, upgrade
+from fsl.storage.paths import is_path, without_paths
+from fsl.storage.private_files import read_private_entries, write_private_entries
 from fsl.storage.torch_files import load_plain_values
 
 CLASSIFIER_FORMAT = "medfsl-classifier"
@@ -80,6 +82,14 @@ class Checkpoint:
             raise UserError(f"The weights in {self.path} don't fit the model that it names. {remedy}") from None
 
 
+def without_local_path(backbone: Spec) -> Spec:
+    """With its architecture stored, a backbone's path is of no use, and may hold a person's name."""
+    kwargs = dict(backbone.kwargs)
+    if "architecture" in kwargs and is_path("backbone.weights", kwargs.get("weights")):
+        del kwargs["weights"]
+    return replace(backbone, kwargs=kwargs)
+
+
 def stored_spec(stored: Stored, part: str) -> Spec:
     """Read back the spec of the `head` or the `backbone` that `Model.describe` wrote."""
     return Spec(stored[part]["name"], stored[part]["kwargs"], part in stored["plug_ins"])
@@ -95,6 +105,13 @@ def upgraded_model(kind: str, stored: Stored, path: Path) -> Stored:
 
 def write_checkpoint(path: Path, content: Stored) -> None:
     write_buffered(path, lambda file: torch.save(content, file))
+
+
+def write_model_file(path: Path, content: Stored, backbone: Spec) -> None:
+    """Write a run's model, which may be shared, and beside it the paths of its data and of its backbone's weights."""
+    shared = content | {"config": without_paths(content["config"])}
+    write_checkpoint(path, shared)
+    write_private_entries(path, content | {"backbone": {"name": backbone.name, "kwargs": backbone.kwargs}}, shared)
 
 
 def read_checkpoint(path: str | Path) -> Checkpoint:
@@ -115,7 +132,7 @@ def read_checkpoint(path: str | Path) -> Checkpoint:
         raise UserError(_classifier_is_no_checkpoint(path))
     if content.get("format") != "medfsl":
         raise UserError(f"{path} is a torch file, but not a medfsl checkpoint. {remedy}")
-    return Checkpoint(path, upgraded_model("checkpoint", content, path))
+    return Checkpoint(path, upgraded_model("checkpoint", content, path) | read_private_entries(path))
 
 
 def _classifier_is_no_checkpoint(path: Path) -> str:

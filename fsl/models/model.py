@@ -10,7 +10,7 @@ from fsl.heads.calling import ensure_parameters, has_own_parameters, require_sup
 from fsl.heads.metric import Relation
 from fsl.images.resize import Resize
 from fsl.models.backbones import BackboneLike, build_backbone, feature_size, require_spatial_map
-from fsl.models.checkpoint import PARTS, Checkpoint
+from fsl.models.checkpoint import PARTS, Checkpoint, without_local_path
 from fsl.models.features import Embedder
 from fsl.models.objects import spec_of
 from fsl.registry import Spec
@@ -72,7 +72,7 @@ class Model(nn.Module):
 
     def describe(self) -> Stored:
         """Return all that it takes to rebuild this model, but for its `state_dict`."""
-        specs = dict(zip(PARTS, (self.head_spec, self.backbone_spec), strict=True))
+        specs = {"head": self.head_spec, "backbone": without_local_path(self.backbone_spec)}
         return {
             "format": "medfsl",
             **format_stamp("checkpoint"),

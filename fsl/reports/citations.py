@@ -8,6 +8,7 @@ from textwrap import fill
 from typing import NamedTuple
 
 from fsl.reports.latex import escape
+from fsl.storage.paths import HIDDEN
 
 References = tuple[str, ...]
 
@@ -110,7 +111,7 @@ def network_in_words(name: str, weights: str | None, is_plug_in: bool, quality: 
         return Sentence(f"our own network, {name}")
     if not weights:
         return Sentence(*NETWORKS.get(name, (f"the network {name}", ())))
-    text = f"the pretrained {weights}"
+    text = "a pretrained network from a local folder" if weights == HIDDEN else f"the pretrained {weights}"
     if name == "dinov2_pooled":
         text += ", pooled over several layers and views,"
     if name in ("dinov2_salient", "dinov2_adapted"):

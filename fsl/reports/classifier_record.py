@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from fsl.classifier.file import without_local_path
 from fsl.classifier.fitted import FittedClassifier
 from fsl.errors import counted, in_a_line
+from fsl.models.checkpoint import without_local_path
 from fsl.percentages import exact_percent
 from fsl.reports.citations import Sentence, head_in_words, network_in_words
 from fsl.reports.exports import Table

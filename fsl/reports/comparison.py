@@ -59,10 +59,7 @@ def notes_of(runs: Sequence[FinishedRun]) -> list[str]:
     data_sets_by_message: dict[str, dict[str, None]] = {}
     for run in runs:
         for note in notes_in(run.results):
-            message = note.message
-            if note.kind == "other" and note.private:
-                message = f"{message.removesuffix('.')}: … (the rest may name patients, and is in results.json)."
-            data_sets_by_message.setdefault(message, {})[run.data_name] = None
+            data_sets_by_message.setdefault(note.message, {})[run.data_name] = None
     if len({run.data_name for run in runs}) == 1:
         return list(data_sets_by_message)
     return [f"{', '.join(data_sets)}: {message}" for message, data_sets in data_sets_by_message.items()]

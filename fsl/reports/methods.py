@@ -16,8 +16,10 @@ from fsl.metrics.calibration import Floats
 from fsl.metrics.episodes import class_metrics
 from fsl.metrics.intervals import GroupInterval, episode_interval, group_interval
 from fsl.metrics.scores import Scores
-from fsl.results.files import Results, read_results
+from fsl.progress import log
+from fsl.results.files import Results, read_results, read_shared_results
 from fsl.results.saw import IN_WORDS, MARKS
+from fsl.runs.sharing import shareable_results
 from fsl.storage.file_names import EPISODES, LAST_CHECKPOINT, MODEL_FILE, RESULTS, SCORES
 
 # A folder with any of these is a run's, whether or not the run finished.
@@ -49,18 +51,25 @@ Key = TypeVar("Key")
 
 @dataclass(frozen=True)
 class FinishedRun:
-    """A run's folder, with the contents of its `results.json` and `scores.npz`."""
+    """A run's folder, with the contents of its `results.json` and `scores.npz`.
+
+    Attributes:
+        results: What a report may show of it.
+        private_results: The same with its paths and names, which may tell its method from another's.
+    """
 
     folder: Path
     results: Results
+    private_results: Results
     scores: Scores
 
     @classmethod
     def load(cls, folder: Path) -> "FinishedRun":
-        results = read_results(folder)
+        # A `results.json` may hold paths itself, and a report must not pass them on.
+        results = shareable_results(read_shared_results(folder))
         if not (folder / SCORES).is_file():
             raise UserError(f"{folder / SCORES} is missing. Repeat the run with overwrite=true.")
-        return cls(folder, results, Scores.load(folder / SCORES))
+        return cls(folder, results, read_results(folder), Scores.load(folder / SCORES))
 
     @property
     def training_seed(self) -> int | None:
@@ -81,28 +90,28 @@ class FinishedRun:
     def stage(self) -> str:
         return "test" if self.results["config"]["stage"] == "test" else "validation"
 
-    @cached_property
-    def method(self) -> MethodSettings:
-        """The settings that make this run's method, by dotted key. The training seed is not one of them."""
-        config = self.results["config"]
-        training = dict(self.results["training"] or {})
-        training.pop("seed", None)
 
-        nested = {key: config[key] for key in METHOD_KEYS}
-        nested["train"] = training
-        settings = flatten(nested)
-        # A trained network is identified by its training, not by the file that it came from.
-        settings["backbone.weights"] = self.results["weights"]
-        settings["trained_on"] = " ".join(self.results["trained_on"]) or None
-        plug_ins = self.results["plug_ins"]
-        settings["plug-in"] = "head" in plug_ins
-        settings["plug-in backbone"] = "backbone" in plug_ins
-        settings["plug-in strategy"] = "strategy" in plug_ins
-        for part in ("head", "backbone"):
-            settings[f"{part} object"] = self.results["objects"].get(part)
-        settings["recipe"] = self.results["recipe"]
-        settings["precision"] = self.results["precision"]
-        return settings
+def _method_of(results: Results) -> MethodSettings:
+    """The settings that make a run's method, by dotted key. The training seed is not one of them."""
+    config = results["config"]
+    training = dict(results["training"] or {})
+    training.pop("seed", None)
+
+    nested = {key: config[key] for key in METHOD_KEYS}
+    nested["train"] = training
+    settings = flatten(nested)
+    # A trained network is identified by its training, not by the file that it came from.
+    settings["backbone.weights"] = results["weights"]
+    settings["trained_on"] = " ".join(results["trained_on"]) or None
+    plug_ins = results["plug_ins"]
+    settings["plug-in"] = "head" in plug_ins
+    settings["plug-in backbone"] = "backbone" in plug_ins
+    settings["plug-in strategy"] = "strategy" in plug_ins
+    for part in ("head", "backbone"):
+        settings[f"{part} object"] = results["objects"].get(part)
+    settings["recipe"] = results["recipe"]
+    settings["precision"] = results["precision"]
+    return settings
 
 
 @dataclass(frozen=True)
@@ -230,18 +239,22 @@ def group_into_methods(runs: Sequence[FinishedRun]) -> list[Method]:
     for run in runs:
         for pool in pools:
             seeds = [member.training_seed for member in pool]
-            if pool[0].method == run.method and run.training_seed not in seeds:
+            if (
+                _method_of(pool[0].private_results) == _method_of(run.private_results)
+                and run.training_seed not in seeds
+            ):
                 pool.append(run)
                 break
         else:
             pools.append([run])
 
-    all_settings = [pool[0].method | {"backbone.name": pool[0].network} for pool in pools]
+    all_settings = [_method_of(pool[0].results) | {"backbone.name": pool[0].network} for pool in pools]
     names = [_name(settings, all_settings) for settings in all_settings]
     methods = []
-    for name, pool in zip(names, pools, strict=True):
+    for number, (name, pool) in enumerate(zip(names, pools, strict=True), start=1):
         if names.count(name) > 1:
-            name = f"{name} [{pool[0].folder}]"
+            name = f"{name} [{number}]"
+            log.warning("Note: %s is the run in %s.", name, pool[0].folder)
         methods.append(Method(name, pool))
     return methods
 

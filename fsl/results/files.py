@@ -21,6 +21,7 @@ from fsl.notes import Note
 from fsl.storage.atomic import write_text
 from fsl.storage.file_names import EPISODES, RESULTS, SCORES
 from fsl.storage.migrations import format_stamp, read_json
+from fsl.storage.private_files import read_private_entries, write_private_entries
 
 RECORDED_PACKAGES = ("torch", "lightning", "numpy", "pillow")
 
@@ -71,17 +72,17 @@ def summarise(scores: Scores) -> Results:
     }
 
 
-def write_results(folder: Path, scores: Scores, details: Results) -> Results:
+def write_results(folder: Path, scores: Scores, details: Results, shared_details: Results) -> Results:
     """Write a run's result files, and return its results as `read_results` would read them.
 
-    `details` are added to `results.json`. That file is written last, so a folder that has it is a finished run.
+    `results.json` gets `shared_details`, and a private file beside it gets what they leave out of `details`.
     """
-    results = {**format_stamp("results"), **summarise(scores), **details, "versions": versions()}
-    text = json.dumps(results, indent=2, allow_nan=False)
+    results = {**format_stamp("results"), **summarise(scores), **shared_details, "versions": versions()}
     scores.save(folder / SCORES)
     write_text(folder / EPISODES, _episodes_csv(scores))
-    write_text(folder / RESULTS, text + "\n")
-    return json.loads(text)
+    write_text(folder / RESULTS, json.dumps(results, indent=2, allow_nan=False) + "\n")
+    write_private_entries(folder / RESULTS, details, shared_details)
+    return read_results(folder)
 
 
 def read_results(folder: str | Path) -> Results:
@@ -89,7 +90,8 @@ def read_results(folder: str | Path) -> Results:
 
     Returns:
         The file's contents, in today's format. They hold all that `summarise` gives, and a record of the run, such as
-        its `config`, `command`, `warnings` and `versions`.
+        its `config`, `command`, `warnings` and `versions`. Paths and names are filled in from `private-results.json`,
+        if that is beside it.
 
     Raises:
         UserError: If the folder holds no finished run, or the file is not medfsl's or is from a newer medfsl.
@@ -98,6 +100,11 @@ def read_results(folder: str | Path) -> Results:
         >>> results = fsl.read_results("runs/first")
         >>> print(f"{results['accuracy']['mean']:.1%} over {results['episodes']} episodes")
     """
+    return read_shared_results(folder) | read_private_entries(Path(folder) / RESULTS)
+
+
+def read_shared_results(folder: str | Path) -> Results:
+    """Read a run's `results.json` alone."""
     try:
         return read_json("results", Path(folder) / RESULTS)
     except FileNotFoundError:

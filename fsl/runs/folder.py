@@ -14,6 +14,7 @@ from fsl.results.files import Results, read_results
 from fsl.storage.file_names import HISTORY, LAST_CHECKPOINT, MODEL_FILE, RESULTS
 from fsl.storage.migrations import FromNewerRelease, Stored
 from fsl.storage.output_folder import REMEDY, OutputFolder
+from fsl.storage.private_files import private_name
 
 ID_LENGTH = 8
 REMEDY_AFTER_TRAINING = f"Move that, and run the command again: the training is kept in {LAST_CHECKPOINT}."
@@ -94,7 +95,7 @@ class RunFolder:
             # The source may have been given by way of a link, under another name.
             keep = [name for name in (MODEL_FILE, LAST_CHECKPOINT) if _is_same_file(self.path / name, source)]
         if keep:
-            keep.append(HISTORY)
+            keep += [HISTORY, private_name(MODEL_FILE)]
         # It is read again, since the user may have put a file of their own there during the work.
         delete = [LAST_CHECKPOINT] if _read_resume_point(self.path / LAST_CHECKPOINT) else []
         output = replace(self._output, remedy=REMEDY_AFTER_TRAINING if trained else REMEDY)

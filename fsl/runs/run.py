@@ -21,7 +21,7 @@ from fsl.config.request import Request
 from fsl.config.settings import DATA_PATHS, Settings, Training
 from fsl.data.catalog import Catalog
 from fsl.errors import UserError
-from fsl.models.checkpoint import Checkpoint, write_checkpoint
+from fsl.models.checkpoint import PARTS, Checkpoint, stored_spec, write_model_file
 from fsl.models.hardware import reuse_freed_memory
 from fsl.models.pretraining import overlap_warnings
 from fsl.models.ranks import gather_or_fail
@@ -35,6 +35,7 @@ from fsl.runs.cautions import leak_warnings, model_warnings
 from fsl.runs.folder import RunFolder, path_of_run
 from fsl.runs.identity import identify_command, identify_run, is_same_config
 from fsl.runs.record import RunRecord
+from fsl.runs.sharing import shareable_results
 from fsl.runs.tracking import Tracker, require_wandb
 from fsl.stopping import exit_on_sigterm
 from fsl.storage.atomic import require_writable, write_text
@@ -42,6 +43,7 @@ from fsl.storage.cache import digest_file
 from fsl.storage.claiming import claimed
 from fsl.storage.file_names import EPISODES, HISTORY, LAST_CHECKPOINT, MODEL_FILE, RESULTS, SCORES
 from fsl.storage.migrations import Stored, could_have_written
+from fsl.storage.private_files import private_name
 from fsl.training.adaptation_check import check_adaptation, notes_on
 from fsl.training.callbacks import BestOnValidation, EpisodeProgress
 from fsl.training.datamodule import EpisodeDataModule
@@ -127,8 +129,9 @@ class Run:
             has_other_data = "data" in stored and stored["data"]["fingerprint"] != self.data.catalog.fingerprint
             is_same = is_same_config(stored["config"], config, self.trains) and not has_other_data
         else:
-            described = self.model.describe()
-            has_same_model = all(stored[key] == described[key] for key in ("head", "backbone", "image_size"))
+            specs = [self.model.head_spec, self.model.backbone_spec]
+            has_same_specs = [stored_spec(stored, part) for part in PARTS] == specs
+            has_same_model = has_same_specs and stored["image_size"] == self.model.image_size
             rate = self.settings.train.resolved_learning_rate
             is_same = self.trains and has_same_model and could_have_written(config, rate, stored)
         if is_same:
@@ -176,7 +179,7 @@ class Run:
             results = gather_or_fail(partial(self._write, warnings))[0]
             succeeded = True
             if tracker:
-                tracker.upload_results(self.folder.path, results)
+                tracker.upload_results(self.folder.path)
         finally:
             if tracker:
                 tracker.finish(succeeded)
@@ -202,9 +205,9 @@ class Run:
             )
 
     def _files_to_write(self) -> list[str]:
-        names = [RESULTS, SCORES, EPISODES]
+        names = [RESULTS, private_name(RESULTS), SCORES, EPISODES]
         if self.trains:
-            names.append(MODEL_FILE)
+            names += [MODEL_FILE, private_name(MODEL_FILE)]
         if self.data.training:
             names += [HISTORY, LAST_CHECKPOINT]
         return names
@@ -278,12 +281,13 @@ class Run:
         source = self.model.source.path if self.model.source else None
         with self.folder.replacing(bool(self.data.training), source) as staged:
             if self.trains:
-                write_checkpoint(staged / MODEL_FILE, record.checkpoint())
+                write_model_file(staged / MODEL_FILE, record.checkpoint(), self.model.backbone_spec)
             if self._best.history:
                 history = pd.DataFrame(self._best.history)
                 write_text(staged / HISTORY, history.to_csv(index=False, lineterminator="\n"))
-            details["files"] = {path.name: digest_file(path) for path in sorted(staged.iterdir())}
-            return write_results(staged, self.model.scores, details)
+            trained_files = [name for name in (HISTORY, MODEL_FILE) if (staged / name).exists()]
+            details["files"] = {name: digest_file(staged / name) for name in trained_files}
+            return write_results(staged, self.model.scores, details, shareable_results(details))
 
 
 def _resolved(settings: Settings, model: FewShotModel) -> Settings:

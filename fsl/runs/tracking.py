@@ -11,12 +11,13 @@ from urllib.parse import urlsplit
 import pandas as pd
 from lightning.pytorch.loggers import WandbLogger
 
-from fsl.config.settings import DATA_PATHS, PATHS, Settings, Tracking
+from fsl.config.settings import Settings, Tracking
 from fsl.errors import UserError
 from fsl.progress import log
-from fsl.results.files import Results
+from fsl.results.files import Results, read_shared_results
 from fsl.storage.access import make_folder
 from fsl.storage.file_names import EPISODES, MODEL_FILE
+from fsl.storage.paths import without_paths
 
 # Left alone, W&B also uploads the terminal's output and the command line, which can name patients' files.
 PRIVATE = {"console": "off", "x_disable_meta": True, "disable_git": True, "save_code": False, "quiet": True}
@@ -77,7 +78,7 @@ class Tracker(WandbLogger):
         """Runs on one data set, way and shot share a group, so a dashboard sets their models side by side."""
         config: dict[str, Any] = settings.to_config() | dict(shape)
         if not settings.wandb.upload_file_names:
-            config = _without_paths(config)
+            config = without_paths(config)
         supports = f"{shape['shot']}shot" if shape["shot"] else f"{shape['support_size']}supports"
         name = f"{settings.model.name}-{settings.backbone.name}-seed{config['train']['seed']}"
         group = f"{settings.data.name}-{shape['way']}way-{supports}"
@@ -98,10 +99,11 @@ class Tracker(WandbLogger):
             with self.guarded():
                 super().log_metrics(metrics, step)
 
-    def upload_results(self, folder: Path, results: Results) -> None:
+    def upload_results(self, folder: Path) -> None:
         if self.failed:
             return
         with self.guarded():
+            results = read_shared_results(folder)
             logged = _metrics(results) | _tables(folder, results, self.tracking)
             stage = results["config"]["stage"]
             self.experiment.log({f"{stage}/{name}": value for name, value in logged.items()})
@@ -113,15 +115,6 @@ class Tracker(WandbLogger):
         if self._experiment is not None:
             with self.guarded():
                 self._experiment.finish(exit_code=0 if succeeded else 1)
-
-
-def _without_paths(config: dict[str, Any]) -> dict[str, Any]:
-    kept = {key: value for key, value in config.items() if key not in PATHS}
-    kept["data"] = {key: value for key, value in config["data"].items() if key not in DATA_PATHS}
-    weights = config["backbone"].get("weights")
-    if weights and Path(weights).expanduser().exists():
-        kept["backbone"] = {"name": config["backbone"]["name"]}
-    return kept
 
 
 def _metrics(results: Results) -> dict[str, Any]:

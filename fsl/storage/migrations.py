@@ -177,6 +177,7 @@ FORMATS = {
         {"images": str, "patients": str, "classes": list, "skipped": list},
         "Move it away: the labels are in labels.csv.",
     ),
+    "private": Format(1, {"belongs_to": str, "entries": dict}, "Delete it: the file beside it works alone."),
     "manifest": Format(1, {"results": dict}, "Delete it: the files beside it will then count as your own."),
 }
 

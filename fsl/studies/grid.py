@@ -10,7 +10,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from fsl.config.keys import Keys
+from fsl.dotted import flatten
 from fsl.errors import UserError, suggestion
+from fsl.storage.paths import is_path
 
 # The labels of a cell's row and column.
 Place = tuple[str, str]
@@ -24,10 +26,11 @@ SHARED_GROUPS = ("plugins", "trainer")
 
 
 class Line(NamedTuple):
-    """A row or a column of a study: its label, and the keys that it gives to each of its cells."""
+    """A row or a column of a study: its label, the keys that it gives its cells, and those with no path in them."""
 
     label: str
     keys: Keys
+    shown_keys: Keys
 
 
 class Cell(NamedTuple):
@@ -107,7 +110,7 @@ def read_study(path: Path) -> Study:
         raise UserError(f"{path}: x must be a key that every row sets to a number.")
 
     return Study(
-        title=str(fields.get("title", path.stem)),
+        title=str(fields.get("title", "A study")),
         rows=rows,
         columns=columns,
         keys=keys,
@@ -165,12 +168,14 @@ def _is_table(published: Any) -> bool:
 def _lines(entries: Any, place: str) -> list[Line]:
     """Read a study's rows or columns, from one entry or a list of them. `place` says where they are, for errors."""
     lines = []
+    paths: list[str] = []
     for entry in _as_list(entries):
         if not isinstance(entry, Mapping):
             raise UserError(f"{place} must hold keys and their values, as in `model: [knn, nmf]`, not just {entry}.")
         for keys in _combinations(entry):
-            template = str(entry.get("label", _default_label(keys)))
-            lines.append(Line(_filled_in(template, keys), keys))
+            shown = _with_numbered_paths(keys, paths)
+            template = str(entry.get("label", _default_label(shown)))
+            lines.append(Line(_filled_in(template, shown), keys, shown))
             if len(lines) > MAX_CELLS:
                 raise UserError(f"{place} has more than {MAX_CELLS:,} entries. Give fewer values.")
 
@@ -212,6 +217,18 @@ def _combinations(entry: Mapping[Any, Any]) -> Iterator[Keys]:
     options = {str(key): _as_list(value) for key, value in entry.items() if key != "label"}
     for values in product(*options.values()):
         yield dict(zip(options, values, strict=True))
+
+
+def _with_numbered_paths(keys: Keys, paths: list[str]) -> Keys:
+    """Put `path 1`, `path 2` and so on in the place of paths. `paths` holds those met so far, and gets the new ones."""
+    shown = dict(keys)
+    for key, value in keys.items():
+        by_key = flatten({key.removeprefix(TRAINED_ON): value})
+        if any(is_path(*each) for each in by_key.items()):
+            if str(value) not in paths:
+                paths.append(str(value))
+            shown[key] = f"path {paths.index(str(value)) + 1}"
+    return shown
 
 
 def _default_label(keys: Keys) -> str:

@@ -183,7 +183,7 @@ def _panels_against(x: str, study: Study, accuracies: pd.DataFrame) -> dict[str,
     labels_by_panel: dict[str, dict[float, str]] = {}
     for row in study.rows:
         if row.label in accuracies.index:
-            title = " ".join(str(value) for key, value in row.keys.items() if key != x)
+            title = " ".join(str(value) for key, value in row.shown_keys.items() if key != x)
             label_at_x = labels_by_panel.setdefault(title, {})
             label_at_x[row.keys[x]] = row.label
 

@@ -62,7 +62,7 @@ def methods():
     def run(seed, separation, saw):
         scores = gaussian_study(batches, seed=seed, separation=separation)
         results = stored.results | fsl.summarise(scores) | {"saw": saw, "chosen_checkpoint": None}
-        return FinishedRun(stored.folder, results, scores)
+        return FinishedRun(stored.folder, results, results, scores)
 
     return [
         Method("poor", [run(0, 0.5, [])]),
@@ -79,7 +79,10 @@ def comparison(methods):
 def study_of(methods, copies):
     columns = {f"{method.name} {copy}": method.runs for copy in range(copies) for method in methods}
     study = Study(
-        "Mine", [Line(AWKWARD[0], {})], [Line(label, {}) for label in columns], published={AWKWARD[1]: {"a&b": "1%"}}
+        "Mine",
+        [Line(AWKWARD[0], {}, {})],
+        [Line(label, {}, {}) for label in columns],
+        published={AWKWARD[1]: {"a&b": "1%"}},
     )
     return study_report(study, {(AWKWARD[0], label): runs for label, runs in columns.items()}, "medfsl study")
 

@@ -33,7 +33,8 @@ def test_the_default_run_learns_digits(medfsl):
 
 def test_a_runs_files_agree_with_each_other(isic_run, isic_root):
     names = {path.name for path in isic_run.iterdir()}
-    assert names == {"results.json", "episodes.csv", "scores.npz", "model.ckpt", "history.csv", MANIFEST}
+    private = {"private-results.json", "private-model.json", "episodes.csv", "scores.npz"}
+    assert names == {"results.json", "model.ckpt", "history.csv", MANIFEST, *private}
     results, scores = read_results(isic_run), Scores.load(isic_run / "scores.npz")
     assert results["shot"] == 3
     assert results["config"]["shot"] == 3
@@ -58,7 +59,7 @@ def test_a_new_checkpoint_and_its_classifier_record_the_stretch(medfsl, isic_run
 
 
 def test_a_checkpoints_path_alone_repeats_its_test_from_another_folder(medfsl, isic_run):
-    checkpoint = shutil.copy(isic_run / "model.ckpt", "epoch=3-step=4.ckpt")
+    checkpoint = shutil.copytree(isic_run, "epoch=3-step=4") + "/model.ckpt"
     assert torch.load(checkpoint, weights_only=True)["head"]["name"] == "ipnet"
     assert medfsl("evaluate", f"checkpoint={checkpoint}", "episodes=200", "out=again").status == 0
     assert np.array_equal(Scores.load("again/scores.npz").scores, Scores.load(isic_run / "scores.npz").scores)
@@ -123,12 +124,12 @@ def test_a_finished_run_is_never_overwritten_silently(medfsl, refused, isic_run)
     assert read_results("run")["shot"] == 2
 
 
-def test_new_weights_under_the_same_path_give_a_new_run(medfsl, isic_run):
+def test_new_weights_under_the_same_path_give_a_new_run(medfsl, isic_run, isic_root):
     checkpoint = torch.load(isic_run / "model.ckpt", weights_only=True)
     for _ in range(2):
         checkpoint["state_dict"]["backbone.blocks.0.conv.weight"].neg_()
         torch.save(checkpoint, "model.ckpt")
-        medfsl("evaluate", "checkpoint=model.ckpt", "episodes=20")
+        medfsl("evaluate", "checkpoint=model.ckpt", f"data.root={isic_root}", "episodes=20")
     first, second = (Scores.load(path).scores for path in Path("runs").glob("*/scores.npz"))
     assert not np.allclose(first, second)
 
