@@ -66,7 +66,8 @@ def test_the_two_poolings_of_dinov2_are_two_methods(network, data):
     salient = fsl.evaluate(out="salient", **keys).results
 
     assert not np.allclose(scores_of("salient"), scores_of("pooled"))
-    assert pooled["saw"] == salient["saw"] == ["pretrained_weights", "training_classes"]
+    assert pooled["saw"] == ["pretrained_weights", "training_classes"]
+    assert salient["saw"] == ["pretrained_weights", "training_classes"]
     assert names_of("pooled", "salient") == ["auto (dinov2_pooled)", "auto (dinov2_salient)"]
     assert "salient" not in paragraph_of("pooled")
     assert "salient patches" in paragraph_of("salient")

@@ -18,7 +18,8 @@ from tests.arguments import config_of
 @pytest.mark.parametrize("text", ["Photos (2)", "Müller", "O'Neil", "~/x", "a,b", "2024", "${x}", "C:\\data", "a=b"])
 def test_paths_arrive_as_typed(text):
     config = config_of(["data=isic2018", f"data.root={text}", f"out={text}"])
-    assert config["data"]["root"] == config["out"] == text
+    assert config["data"]["root"] == text
+    assert config["out"] == text
 
 
 def test_class_names_arrive_as_typed():

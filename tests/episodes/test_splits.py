@@ -55,7 +55,8 @@ def test_the_seeded_split_is_group_disjoint_and_ignores_the_episode_seed(catalog
     protocol = Protocol("all")
     parts = partition(catalog, protocol)
     train, val, test = (values(catalog, "group", rows) for rows in (parts.train, parts.val.query, parts.test.query))
-    assert len(train | val | test) == len(train) + len(val) + len(test) == 83
+    assert len(train | val | test) == 83
+    assert len(train) + len(val) + len(test) == 83
     assert not test & values(catalog, "group", parts.test.support)
     assert np.array_equal(parts.test.query, partition(catalog, replace(protocol, seed=5)).test.query)
     assert not np.array_equal(parts.test.query, partition(catalog, replace(protocol, split_seed=5)).test.query)
@@ -64,6 +65,7 @@ def test_the_seeded_split_is_group_disjoint_and_ignores_the_episode_seed(catalog
 def test_a_patient_with_held_out_images_is_not_trained_on():
     catalog = catalog_of([("a", "p", "train"), ("a", "q", "train"), ("a", "r", "val"), ("b", "p", "test")])
     parts = partition(catalog, Protocol("all"))
-    assert parts.train.tolist() == parts.test.support.tolist() == [1]
+    assert parts.train.tolist() == [1]
+    assert parts.test.support.tolist() == [1]
     assert "Left 1 image out" in parts.warnings[0]
     assert parts.warnings[0].kind == "groups_span_splits"

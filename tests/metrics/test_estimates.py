@@ -16,13 +16,17 @@ def test_a_rates_interval_is_the_exact_binomial_one_over_patients(right, images)
     assert found.right == right * images
     assert found.images == 10 * images
     assert found.patients == 10
-    assert (found.low, found.high) == pytest.approx(binomtest(right, 10).proportion_ci())
+    exact = binomtest(right, 10).proportion_ci()
+    assert found.low == pytest.approx(exact.low)
+    assert found.high == pytest.approx(exact.high)
 
 
 @pytest.mark.parametrize("right", [0, 7, 10])
 def test_the_mean_of_zeros_and_ones_has_that_interval_too(right):
     found = Estimate.of_mean(1.0 * (np.arange(10) < right), np.arange(10))
-    assert (found.low, found.high) == pytest.approx(binomtest(right, 10).proportion_ci())
+    exact = binomtest(right, 10).proportion_ci()
+    assert found.low == pytest.approx(exact.low)
+    assert found.high == pytest.approx(exact.high)
 
 
 def test_balanced_accuracy_is_as_unsure_as_its_rare_class():

@@ -173,7 +173,8 @@ def test_the_classifier():
     accuracy = classifier.accuracy_
     assert accuracy.images == 48
     assert accuracy.low < accuracy.right / 48 <= accuracy.high
-    assert list(classifier.sensitivities_) == classifier.classes_.tolist() == ["blue", "green", "red"]
+    assert list(classifier.sensitivities_) == ["blue", "green", "red"]
+    assert classifier.classes_.tolist() == ["blue", "green", "red"]
     classifier.save("kept")
     loaded = fsl.Classifier.load("kept", accelerator="cpu")
     probabilities, plausible, unfamiliar, nearest = loaded.predict_details(paths[:2], coverage=0.8)

@@ -22,8 +22,10 @@ def test_a_warp_matches_torchvisions_rotation_and_scaling():
 def test_warps_fill_their_stated_ranges(flips):
     warps = draw_warps(2000, fsl.Augmentation(30, 0.2, flips), stream(0))
     zoom, angle = warps.det().abs().rsqrt(), torch.rad2deg(torch.atan(warps[:, 1, 0] / warps[:, 1, 1]))
-    assert (zoom.min(), zoom.max()) == pytest.approx((0.8, 1.2), abs=0.005)
-    assert (angle.min(), angle.max()) == pytest.approx((-30, 30), abs=0.3)
+    assert zoom.min() == pytest.approx(0.8, abs=0.005)
+    assert zoom.max() == pytest.approx(1.2, abs=0.005)
+    assert angle.min() == pytest.approx(-30, abs=0.3)
+    assert angle.max() == pytest.approx(30, abs=0.3)
     assert (warps.det() < 0).float().mean() == pytest.approx(0.5 * flips, abs=0.04)
 
 
@@ -32,7 +34,8 @@ def test_a_shift_moves_the_picture_by_at_most_its_share():
     moved = warp(images, torch.eye(2)[None], torch.tensor([[0.2, -0.1]]))
     torch.testing.assert_close(moved[..., 1:, :-2], images[..., :-1, 2:], atol=1e-5, rtol=0)
     shifts = draw_jitter(500, fsl.Augmentation(shift=0.1), stream(0))[:, :2]
-    assert (shifts.min(), shifts.max()) == pytest.approx((-0.2, 0.2), abs=0.005)
+    assert shifts.min() == pytest.approx(-0.2, abs=0.005)
+    assert shifts.max() == pytest.approx(0.2, abs=0.005)
 
 
 def test_brightness_and_contrast_are_torchvisions_on_grey():

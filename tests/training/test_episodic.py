@@ -43,7 +43,8 @@ def test_every_epoch_has_new_episodes(catalog):
             seen.extend(episode.numpy().tobytes() for episode in batch.pixels)
 
     trainer(max_epochs=3, callbacks=[Record()]).fit(new_model(), data_of(catalog))
-    assert len(seen) == len(set(seen)) == 30
+    assert len(seen) == 30
+    assert len(set(seen)) == 30
 
 
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])

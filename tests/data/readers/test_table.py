@@ -39,7 +39,8 @@ def test_dicom_files_with_no_pixels_are_passed_over_with_a_note():
         report.save_as(ROOT / name)
     from_folder = load_catalog("folder", root=ROOT)
     from_table = table_of([["1.dcm", "a"]], HEADER[:2])
-    assert from_folder.column("id") == from_table.column("id") == ["a/1.dcm"]
+    assert from_folder.column("id") == ["a/1.dcm"]
+    assert from_table.column("id") == ["a/1.dcm"]
     assert from_folder.warnings == ["Passed over 2 DICOM files with no pixels, such as reports: a/2.dcm, a/SR1."]
     assert from_table.warnings == ["Passed over 1 DICOM file with no pixels, such as reports: a/2.dcm."]
 
