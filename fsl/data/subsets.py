@@ -1,4 +1,4 @@
-"""Part of a catalog: some of its rows, or the splits that `use=` names."""
+"""Part of a catalog: the splits that `use=` names."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,12 +11,6 @@ from fsl.errors import UserError, counted, suggestion
 from fsl.notes import Note
 
 Use = str | Sequence[str] | None
-
-
-def only_images(catalog: Catalog, ids: Sequence[str]) -> Catalog:
-    """Return the catalog of the images with those ids."""
-    wanted = set(ids)
-    return catalog.only(case.id in wanted for case in catalog.cases)
 
 
 def splits_to_use(use: Use) -> list[str]:
