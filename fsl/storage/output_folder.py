@@ -60,6 +60,7 @@ class OutputFolder:
         return {name for name, digest in digests.items() if digest == digest_file(self.path / name)}
 
     def require_room(self, names: Iterable[str]) -> None:
+        _read_manifest(self.path)  # A damaged or newer one would otherwise be refused only after the work.
         taken = [name for name in names if os.path.lexists(self.path / name)]
         if folders := [name for name in taken if (self.path / name).is_dir()]:
             raise UserError(f"{self.path} holds a folder named {in_a_line(folders)}. Move it, or choose another out=.")

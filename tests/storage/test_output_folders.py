@@ -19,6 +19,7 @@ import fsl
 from fsl.storage.cache import digest_file
 from fsl.storage.claiming import LOCK_FILE, claimed
 from fsl.storage.file_names import MANIFEST
+from fsl.storage.output_folder import OutputFolder
 from fsl.storage.replacing import staging, switch_over
 from tests import generated
 from tests.processes import finish, run, start
@@ -545,3 +546,11 @@ def test_overwriting_predictions_deletes_the_spare_pages_but_not_an_edited_one(m
     annotate(Path("out/predictions-2.html"))
     assert medfsl(*commands["predict"], "out=out", "overwrite=true").status == 0
     assert sorted(visible("out")) == ["predictions-2.html", "predictions.csv", "predictions.html"]
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.parametrize(("text", "fault"), [("{", "is damaged"), ('{"format_version": 99}', "a newer medfsl")])
+def test_a_manifest_that_cannot_be_read_is_refused_before_the_work(text, fault, overwrite):
+    write("out", {MANIFEST: text})
+    with pytest.raises(fsl.UserError, match=fault), OutputFolder(Path("out"), "run", overwrite).claimed():
+        pass
