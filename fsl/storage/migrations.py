@@ -135,7 +135,7 @@ class Format(NamedTuple):
 
     Attributes:
         version: The `format_version` that is written today.
-        fields: What a whole file holds, with the type of each.
+        fields: What a whole file holds, by dotted key, with the type of each.
         remedy: What to do about a damaged file.
         from_earlier: Turns a file of any lower version into today's form.
     """
@@ -156,6 +156,12 @@ RESULT_FIELDS = {
     **dict.fromkeys(("shot", "query", "support_size", "query_size"), int | None),
     **dict.fromkeys(("training", "chosen_checkpoint", "more_episodes"), dict | None),
     **dict.fromkeys(("command_id", "recipe", "why_no_ci95_groups"), str | None),
+    **{f"config.{part}.name": str for part in ("model", "backbone", "data")},
+    "accuracy.mean": float,
+    "accuracy.ci95": float | None,
+    "accuracy.ci95_groups": float | None,
+    "data.fingerprint": str,
+    "data.has_groups": bool,
     "saw": list | None,
     "weights": object,
 }
@@ -193,7 +199,8 @@ def upgrade(kind: str, stored: Any, path: str | Path) -> Stored:
             stored = today.from_earlier(dict(stored)) | format_stamp(kind)
         except (KeyError, TypeError, AttributeError):
             raise damaged(kind, path) from None
-    if not all(name in stored and isinstance(stored[name], field) for name, field in today.fields.items()):
+    held = flatten(stored) | stored
+    if not all(name in held and isinstance(held[name], field) for name, field in today.fields.items()):
         raise damaged(kind, path)
     return stored
 

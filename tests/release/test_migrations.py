@@ -172,6 +172,13 @@ def test_results_that_lack_any_field_are_refused():
             upgraded({other: value for other, value in results.items() if other != key})
 
 
+@pytest.mark.parametrize("section", ["config", "accuracy", "data"])
+def test_results_with_an_emptied_section_are_refused(section):
+    results = fsl.read_results(second.STORED / "finished")
+    with pytest.raises(fsl.UserError, match="is damaged"):
+        upgraded(results | {section: {}})
+
+
 def test_a_damaged_list_of_a_reports_files_claims_none_of_them(refused, copy_of):
     record = copy_of("checked/.medfsl-check.json")
     rewrite(record, lambda stored: stored | {"files": 3})
