@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -58,7 +59,7 @@ class ConfigFiles:
         return taken
 
     def defaults(self, selected: Mapping[str, str]) -> Config:
-        """Compose the files of the names that are selected, by group. Don't change the result: it may be shared.
+        """Compose the files of the names that are selected, by group.
 
         A model may have settings for one data set, in `tuned/<data>/<model>.yaml`. They override both their files.
         """
@@ -127,7 +128,11 @@ def _compose(folder: Path, overrides: tuple[str, ...]) -> Config:
         restore_gh_from_backup(callers)
 
 
-@cache
 def _compose_ours(overrides: tuple[str, ...]) -> Config:
+    return deepcopy(_compose_ours_once(overrides))
+
+
+@cache
+def _compose_ours_once(overrides: tuple[str, ...]) -> Config:
     """Our own files don't change between calls, and a study composes hundreds of configs."""
     return _compose(CONFIGS, overrides)

@@ -112,6 +112,12 @@ def test_the_adapt_recipe_and_the_key_and_the_object_are_one_run():
 
 
 @pytest.mark.usefixtures("own_registries")
+def test_asking_for_a_recipe_leaves_it_as_it_was():
+    changed = fsl.Training.from_recipe("paper", momentum=0.5)
+    assert changed.momentum == 0.5
+    assert fsl.Training.from_recipe("paper").momentum == 0.9
+
+
 def test_a_plug_in_gets_the_papers_recipe_unless_its_file_names_another():
     for name in ("bare", "filed", "heir"):
         fsl.HEADS.register(name)(type("Mine", (PNet,), {}))
