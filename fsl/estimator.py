@@ -37,7 +37,8 @@ ExtraColumns = pd.DataFrame | Mapping[str, Sequence[Any]]
 class Classifier(ClassifierMixin, BaseEstimator):
     """A few-shot image classifier with calibrated probabilities, which keeps scikit-learn's conventions.
 
-    In its methods, `X` is a sequence of images: paths, PIL images, or arrays [H, W] or [H, W, 3].
+    In its methods, `X` is a sequence of images: paths, PIL images, or arrays [H, W] or [H, W, 3]. One such array
+    alone is one image.
 
     Args:
         model: The head, as `evaluate` takes it. The default is `auto`.

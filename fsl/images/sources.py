@@ -19,6 +19,7 @@ from fsl.storage.cache import digest_bytes, digest_file
 
 Result = TypeVar("Result")
 ImageLike = str | Path | Image.Image | NDArray[Any]
+MAX_CHANNELS = 4
 MAX_THREADS = 16
 MAX_IMAGES_PER_TASK = 32
 # With several tasks each, the threads finish at about the same time.
@@ -113,7 +114,7 @@ class ListSource:
     def of(cls, images: Iterable[ImageLike], name: str = "X") -> Self:
         if isinstance(images, str | Path | Image.Image):
             raise UserError("Give a list of images or of their paths, even for one, as in [path].")
-        listed = list(images)
+        listed = _as_list(images, name)
         # Positions are padded with zeros, so that sorting by id keeps the order of the list.
         digits = len(str(len(listed)))
         by_id = {}
@@ -138,6 +139,21 @@ class ListSource:
         if isinstance(image, str | Path):
             return open_image(Path(image), least_side, scaling)
         return from_memory(image, scaling)
+
+
+def _as_list(images: Any, name: str) -> list[ImageLike]:
+    """An array that has a picture's shape is one picture, and any other is a stack of them."""
+    shape = tuple(getattr(images, "shape", ()))
+    if len(shape) not in (2, 3):
+        return list(images)
+    if len(shape) == 2 or shape[2] <= MAX_CHANNELS:
+        return [images]
+    if shape[0] == 3:
+        raise UserError(
+            f"{name} has the shape {list(shape)}, which could be one colour picture or three grey ones. Give one as "
+            f"[H, W, 3], or three as list({name})."
+        )
+    return list(images)
 
 
 def file_of(source: ImageSource, image_id: str) -> Path | None:
