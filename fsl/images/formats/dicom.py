@@ -19,6 +19,7 @@ from fsl.images.formats.dicom_damage import (
 )
 from fsl.images.formats.dicom_display import as_shown
 from fsl.images.formats.dicom_tags import first_number
+from fsl.images.isolation import isolated
 from fsl.images.levels import BIT_DEPTH, UnreadableImage, require_single_picture
 
 SUFFIXES = (".dcm", ".dicom", ".ima")
@@ -85,7 +86,9 @@ def _stored_values(dataset: Any) -> NDArray[Any]:
     dataset.add_new("NumberOfFrames", "IS", 1)  # pydicom trips over an empty or odd count.
 
     require_whole_frame(dataset)
-    stored = _decompress(dataset)
+    is_compressed = dataset.file_meta.TransferSyntaxUID not in uid.UncompressedTransferSyntaxes
+    # GDCM ends the whole process on some damaged streams.
+    stored = isolated(_decompress, dataset) if is_compressed else _decompress(dataset)
     # The pixel data may hold more frames than the header admits.
     values_per_frame = dataset.Rows * dataset.Columns * dataset.SamplesPerPixel
     require_single_picture(dataset.Columns, dataset.Rows, frames=stored.size // values_per_frame)
