@@ -1,7 +1,7 @@
 """Which images train, which validate and which test."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from fsl.notes import Note
 # The shares of each class's groups that are held out where the data has no such split of its own.
 VALIDATION_SHARE = 0.15
 TEST_SHARE = 0.2
+LEARNED_LEFT_OUT = "learned_left_out"
 
 # One flag for each row of a catalog.
 Mask = NDArray[np.bool_]
@@ -49,17 +50,56 @@ class Partition:
     test: EligibleRows
     warnings: list[Note]
 
+    def scored_in(self, stage: str) -> EligibleRows:
+        return self.test if stage == "test" else self.val
 
-def partition(catalog: Catalog, protocol: Protocol) -> Partition:
+
+class _Barred(NamedTuple):
+    """The groups that can't be chosen for a split that the data doesn't name."""
+
+    val: Collection[str] = ()
+    test: Collection[str] = ()
+
+
+def partition(catalog: Catalog, protocol: Protocol, learned: Mask | None = None) -> Partition:
     """Split a catalog into training, validation and test rows.
 
     The split depends on `split_seed` and never on `seed`, so a new seed can't move a training image into the test set.
+    If it would score a group that has one of the rows which a model has `learned` from, it is drawn around those.
     """
+    table = catalog.table
+    usual = _split(catalog, protocol, _Barred())
+    if learned is None:
+        return usual
+    barred = set(table["group"][learned])
+    is_barred = table["group"].isin(barred).to_numpy()
+    usual_queries = usual.scored_in(protocol.stage).query
+    if not is_barred[usual_queries].any():
+        return usual
+
+    redrawn = _split(catalog, protocol, _Barred(**{protocol.stage: barred}))
+    rows = redrawn.scored_in(protocol.stage)
+    queries = rows.query[~is_barred[rows.query]]
+    if lost := sorted(set(catalog.column("label", usual_queries)) - set(catalog.column("label", queries))):
+        raise UserError(
+            f"The model has learned from every patient of {in_a_line(lost)} that this split could score. Test it on "
+            "other data, or train it again on this split."
+        )
+    rows = EligibleRows(queries if rows.is_shared else rows.support, queries)
+    message = (
+        "The model has learned from patients that this split would score, so the queries are "
+        f"{counted(len(queries), 'image')} of other patients."
+    )
+    redrawn = replace(redrawn, warnings=[*redrawn.warnings, Note(LEARNED_LEFT_OUT, message)])
+    return replace(redrawn, test=rows) if protocol.stage == "test" else replace(redrawn, val=rows)
+
+
+def _split(catalog: Catalog, protocol: Protocol, barred: _Barred) -> Partition:
     if protocol.classes == "novel":
-        return _split_by_class(catalog, protocol)
+        return _split_by_class(catalog, protocol, barred)
     if protocol.train_classes or protocol.val_classes or protocol.test_classes:
         raise UserError("data.train_classes, data.val_classes and data.test_classes need classes=novel. Add it.")
-    return _split_by_image(catalog.table, protocol)
+    return _split_by_image(catalog.table, protocol, barred)
 
 
 def sample_of_each_class(catalog: Catalog, rows: Rows, most: int) -> Rows:
@@ -71,7 +111,7 @@ def sample_of_each_class(catalog: Catalog, rows: Rows, most: int) -> Rows:
     return np.sort(chosen)
 
 
-def _split_by_class(catalog: Catalog, protocol: Protocol) -> Partition:
+def _split_by_class(catalog: Catalog, protocol: Protocol, barred: _Barred) -> Partition:
     """Split for `classes=novel`, where the test classes are never trained on."""
     if protocol.split == "random":
         raise UserError("split=random needs classes=all. Add that, or leave split out.")
@@ -89,7 +129,7 @@ def _split_by_class(catalog: Catalog, protocol: Protocol) -> Partition:
         validation = EligibleRows.of(val, val)
     else:
         # With no validation classes, the queries are groups held out from the training classes.
-        val = _hold_out(table, train, VALIDATION_SHARE, protocol.split_seed)
+        val = _hold_out(table, train, VALIDATION_SHARE, protocol.split_seed, barred.val)
         train = train & ~val
         validation = EligibleRows.of(train, val)
     return Partition(np.flatnonzero(train), validation, EligibleRows.of(test, test), warnings)
@@ -121,7 +161,7 @@ def _choose_classes(catalog: Catalog, protocol: Protocol) -> tuple[Sequence[str]
     return train, val, test
 
 
-def _split_by_image(table: pd.DataFrame, protocol: Protocol) -> Partition:
+def _split_by_image(table: pd.DataFrame, protocol: Protocol, barred: _Barred) -> Partition:
     """Split for `classes=all`, where supports are training images and queries are held-out ones of the same classes."""
     warnings: list[Note] = []
     everything = np.ones(len(table), dtype=bool)
@@ -133,7 +173,7 @@ def _split_by_image(table: pd.DataFrame, protocol: Protocol) -> Partition:
         test = val
         val = np.zeros(len(table), dtype=bool)
     if not test.any():
-        test = _hold_out(table, everything, TEST_SHARE, protocol.split_seed, min_groups=1)
+        test = _hold_out(table, everything, TEST_SHARE, protocol.split_seed, barred.test, min_groups=1)
 
     if protocol.split == "random":
         # Test episodes draw on every image, and validation on all but those in `test`. None is left to train on.
@@ -146,7 +186,7 @@ def _split_by_image(table: pd.DataFrame, protocol: Protocol) -> Partition:
     support = _without_leaks(table, ~val & ~test, val | test, warnings)
     val = _without_leaks(table, val, test, warnings)
     if not val.any():
-        val = _hold_out(table, support, VALIDATION_SHARE, protocol.split_seed)
+        val = _hold_out(table, support, VALIDATION_SHARE, protocol.split_seed, barred.val)
     # Validation images that were held out here are never trained on, but they may be a test episode's supports.
     train = support & ~val
     return Partition(np.flatnonzero(train), EligibleRows.of(train, val), EligibleRows.of(support, test), warnings)
@@ -167,12 +207,14 @@ def _without_leaks(table: pd.DataFrame, rows: Mask, held_out: Mask, warnings: li
     return rows & ~leaking
 
 
-def _hold_out(table: pd.DataFrame, rows: Mask, share: float, seed: int, min_groups: int = 0) -> Mask:
+def _hold_out(
+    table: pd.DataFrame, rows: Mask, share: float, seed: int, barred: Collection[str], min_groups: int = 0
+) -> Mask:
     """Choose about `share` of each class's groups among `rows`: at least `min_groups`, but never a class's last one."""
     pairs = table.loc[rows, ["label", "group"]].drop_duplicates()
     groups_by_class = [list(groups) for _, groups in pairs.groupby("label")["group"]]
     rng = stream(seed, "hold out", share)
-    decided: set[str] = set()
+    decided = set(barred)
     held_out: set[str] = set()
     # Small classes go first, so that groups which span classes are placed to suit them.
     for groups in sorted(groups_by_class, key=len):

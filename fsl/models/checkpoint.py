@@ -36,6 +36,7 @@ class Source(NamedTuple):
     scaling: str
     strategy_was_plug_in: bool
     saw: list[str] | None  # What went into the weights.
+    is_unrecorded_run: bool  # Whether a run trained it, on images that it doesn't list.
 
 
 @dataclass(frozen=True)
@@ -64,11 +65,16 @@ class Checkpoint:
 
     def source(self) -> Source:
         config = self.config or {}
-        trained_on = self.content.get("trained_on", [])
-        strategy_was_plug_in = "strategy" in self.content["plug_ins"]
-        digest = digest_file(self.path)
-        saw = self.content.get("saw")
-        return Source(self.path, digest, trained_on, config.get("train"), self.scaling, strategy_was_plug_in, saw)
+        return Source(
+            path=self.path,
+            digest=digest_file(self.path),
+            trained_on=self.content.get("trained_on", []),
+            training=config.get("train"),
+            scaling=self.scaling,
+            strategy_was_plug_in="strategy" in self.content["plug_ins"],
+            saw=self.content.get("saw"),
+            is_unrecorded_run="run_id" in self.content and "trained_on" not in self.content,
+        )
 
     def load_into(self, module: nn.Module, part: str) -> None:
         """Fill `module` with the weights of the `head` or the `backbone`."""

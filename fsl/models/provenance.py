@@ -1,9 +1,10 @@
-"""What a model was trained on, kept in its checkpoint so that a later test on the same images is noticed."""
+"""What a model was trained on, kept in its checkpoint so that a later test on the same images is avoided."""
 
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from fsl.data.catalog import Catalog, Rows
 from fsl.models.checkpoint import Provenance
@@ -12,19 +13,32 @@ from fsl.models.checkpoint import Provenance
 DIGITS_KEPT = 15
 
 
-def record_training(data_name: str, catalog: Catalog, rows: Rows) -> dict[str, Any]:
-    """Return one entry of a provenance. Images are recorded by part of their digest, never by name."""
+def record_training(data_name: str, catalog: Catalog, rows: Rows, validation_rows: Rows) -> dict[str, Any]:
+    """Return one entry of a provenance. Images are recorded by part of their content's digest, never by name."""
     return {
         "data": data_name,
         "classes": sorted(set(catalog.column("label", rows))),
-        "images": torch.from_numpy(_short_digests(catalog, rows)),
+        # In the catalog's order they would tell how the files' names sort.
+        "images": torch.from_numpy(np.sort(_short_digests(catalog, rows))),
+        "validation_images": torch.from_numpy(np.sort(_short_digests(catalog, validation_rows))),
     }
 
 
 def count_trained_on(provenance: Provenance, catalog: Catalog, rows: Rows | None = None) -> int:
     """Count the images among `rows`, or in the whole catalog, that the model was trained on."""
-    trained = np.array([digest for stage in provenance for digest in stage["images"].tolist()], dtype=np.int64)
-    return int(np.isin(_short_digests(catalog, rows), trained).sum())
+    return int(np.isin(_short_digests(catalog, rows), _recorded(provenance, "images")).sum())
+
+
+def learned_from(provenance: Provenance, catalog: Catalog, stage: str) -> NDArray[np.bool_]:
+    """Return which rows can't judge the model: those that trained it and, for a test, those that chose its weights."""
+    digests = _recorded(provenance, "images")
+    if stage == "test":
+        digests = np.concatenate([digests, _recorded(provenance, "validation_images")])
+    return np.isin(_short_digests(catalog, None), digests)
+
+
+def _recorded(provenance: Provenance, kind: str) -> Rows:
+    return np.array([digest for training in provenance for digest in training[kind].tolist()], dtype=np.int64)
 
 
 def _short_digests(catalog: Catalog, rows: Rows | None) -> Rows:

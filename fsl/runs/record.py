@@ -9,7 +9,6 @@ from fsl.config.settings import Settings
 from fsl.data.catalog import READERS
 from fsl.heads.calling import learns_from_training_classes
 from fsl.models.checkpoint import Provenance
-from fsl.models.provenance import record_training
 from fsl.notes import Note
 from fsl.results.files import Results
 from fsl.results.recipes import recipe_of
@@ -83,11 +82,7 @@ class RunRecord:
 
     def _provenance(self) -> Provenance:
         """Return what the model has been trained on, this run's training included."""
-        stages = list(self.model.source.trained_on) if self.model.source else []
-        if self.data.training:
-            rows = self.data.training_partition.train
-            stages.append(record_training(self.settings.data.name, self.data.catalog, rows))
-        return stages
+        return self.data.provenance_after(self.model.source, self.settings.data.name)
 
     def _weights_saw(self) -> set[str]:
         """Return what went into the model's weights, this run's training included."""

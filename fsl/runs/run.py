@@ -32,6 +32,7 @@ from fsl.results.adaptation import AdaptationCheck
 from fsl.results.files import Results, write_results
 from fsl.runs.bscd import bscd_warnings
 from fsl.runs.cautions import leak_warnings, model_warnings
+from fsl.runs.fair_test import require_groups_as_named, rows_to_keep_out
 from fsl.runs.folder import RunFolder, path_of_run
 from fsl.runs.identity import identify_command, identify_run, is_same_config
 from fsl.runs.record import RunRecord
@@ -102,7 +103,8 @@ class Run:
         require_inherited_classes(request, catalog)
 
         training = settings.train if self.trains and settings.train.episodes else None
-        self.data = EpisodeDataModule(catalog, settings.protocol, training)
+        learned = rows_to_keep_out(self.model.source, settings, catalog)
+        self.data = EpisodeDataModule(catalog, settings.protocol, training, learned=learned)
         choose_image_size(self.model, settings, catalog)
         keep_given_layers(self.model, request)
         if training:
@@ -233,10 +235,14 @@ class Run:
     def _fit(self, resume_from: Checkpoint | None) -> None:
         if resume_from:
             if resume_from.content["command_id"] is None:
+                require_groups_as_named(resume_from, self.settings.data, self.data.catalog)
                 self._require_same_validation(resume_from)
             log.warning("Going on from %s.", resume_from.path)
         self._resume_point.path = self.folder.path / LAST_CHECKPOINT
-        self._resume_point.identity = self._identity | {"config": self.settings.to_config()}
+        self._resume_point.identity = self._identity | {
+            "config": self.settings.to_config(),
+            "trained_on": self.data.provenance_after(self.model.source, self.settings.data.name),
+        }
         self.trainer.fit(self.model.train(), self.data, ckpt_path=resume_from.path if resume_from else None)
         if self._best.weights:
             self.model.load_state_dict(self._best.weights)

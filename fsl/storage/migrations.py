@@ -110,6 +110,8 @@ def _upgrade_checkpoint(checkpoint: Stored) -> Stored:
         _upgrade_config(checkpoint)
     if "run_id" in checkpoint:
         checkpoint.setdefault("command_id", None)
+    for training in checkpoint.get("trained_on", []):
+        training["validation_images"] = training["images"][:0]
     return checkpoint
 
 

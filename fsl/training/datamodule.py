@@ -12,10 +12,12 @@ from fsl.data.loading import add_digests_and_groups
 from fsl.episodes.planning import plan_evaluation, plan_validation
 from fsl.episodes.protocol import Protocol
 from fsl.episodes.sampler import EpisodeSampler
-from fsl.episodes.splits import partition, sample_of_each_class
+from fsl.episodes.splits import LEARNED_LEFT_OUT, Mask, partition, sample_of_each_class
 from fsl.errors import UserError
 from fsl.images.resize import Resize
+from fsl.models.checkpoint import Provenance, Source
 from fsl.models.episode_batches import EvaluationBatches
+from fsl.models.provenance import record_training
 from fsl.notes import Note
 from fsl.training.batches import TrainingBatches
 from fsl.training.strategies import build_strategy
@@ -33,6 +35,7 @@ class EpisodeDataModule(LightningDataModule):
         catalog: The data set, as `load_catalog` gives it.
         protocol: Which images are tested, in episodes of what shape.
         training: The shape and number of training and validation episodes. Without it there are only test episodes.
+        learned: A mask of the rows that the model has already learned from. Their groups then give no query.
 
     Attributes:
         partition: Which of the catalog's rows train, which validate and which test.
@@ -46,19 +49,22 @@ class EpisodeDataModule(LightningDataModule):
         5
     """
 
-    def __init__(self, catalog: Catalog, protocol: Protocol, training: Training | None = None) -> None:
+    def __init__(
+        self, catalog: Catalog, protocol: Protocol, training: Training | None = None, *, learned: Mask | None = None
+    ) -> None:
         super().__init__()
         self.catalog = add_digests_and_groups(catalog)
         self.protocol = protocol
         self.training = training
-        self.partition = partition(self.catalog, protocol)
+        self.partition = partition(self.catalog, protocol, learned)
         self.training_partition = self.partition
 
         warnings: list[str] = [*self.catalog.warnings]
         uses_only_test_classes = training is None and protocol.classes == "novel" and protocol.stage == "test"
-        if not uses_only_test_classes:
-            warnings += self.partition.warnings
-        eligible = self.partition.test if protocol.stage == "test" else self.partition.val
+        for note in self.partition.warnings:
+            if note.kind == LEARNED_LEFT_OUT or not uses_only_test_classes:
+                warnings.append(note)
+        eligible = self.partition.scored_in(protocol.stage)
         self.test_sampler, test_warnings = plan_evaluation(self.catalog, eligible, protocol)
         warnings += test_warnings
         mislabelled = round(protocol.support_noise * protocol.shot)
@@ -81,6 +87,17 @@ class EpisodeDataModule(LightningDataModule):
     def val_batches(self) -> EvaluationBatches:
         count = self._require_training().validation_episodes
         return self._batches(self.val_sampler, count, self.training_partition.train)
+
+    def provenance_after(self, source: Source | None, data_name: str) -> Provenance:
+        """Return what a model whose weights came from `source` has learned from, once it has been trained here."""
+        earlier = source.trained_on if source else []
+        if self.training is None:
+            return list(earlier)
+        rows = self.training_partition.train
+        if self.test_batches.training_rows is not None:  # The checkpoint keeps what its head learns from these.
+            rows = np.union1d(rows, self.test_batches.training_rows)
+        validation_rows = np.setdiff1d(np.union1d(*self.training_partition.val), rows)
+        return [*earlier, record_training(data_name, self.catalog, rows, validation_rows)]
 
     def decode(self, resize: Resize) -> DecodedImages:
         """Decode every image that training and the test after it will use, so that a bad one is found first."""

@@ -1,6 +1,7 @@
 """A model as a LightningModule that can be trained, by any strategy."""
 
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +18,7 @@ from fsl.models.episode_batches import IndexBatch
 from fsl.models.model import HeadLike
 from fsl.models.ranks import copy_buffers_from_rank_zero, gather
 from fsl.models.seeding import seeded
+from fsl.registry import Spec
 from fsl.training.batches import TrainingBatch
 from fsl.training.datamodule import EpisodeDataModule
 from fsl.training.frozen import FewShotModel
@@ -80,6 +82,12 @@ class EpisodicModel(FewShotModel):
         if isinstance(data, EpisodeDataModule):
             embedder = self.embedder(self.device, self.trainer.precision)
             self.training_strategy.start(embedder, data.catalog, data.training_partition.train)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        super().on_save_checkpoint(checkpoint)
+        data = getattr(self.trainer, "datamodule", None)
+        if isinstance(data, EpisodeDataModule) and "trained_on" not in checkpoint:
+            checkpoint["trained_on"] = data.provenance_after(self.source, Spec.for_object(data.catalog).name)
 
     def training_step(self, batch: TrainingBatch) -> Tensor:
         if self.settings.freeze_batch_norm:
