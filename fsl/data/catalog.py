@@ -62,6 +62,7 @@ class Catalog:
         unlisted: The images that nothing labels. A run announces them.
         has_groups: Whether the data itself names any patient, lesion or case.
         facts: Plain values that a run records in its results.
+        is_centred: Whether every picture has its subject in the middle, so that the ends of an oblong one can go.
         empty_classes: The classes that the data names but has no image of.
         header: The names of the columns, if the data comes with a table.
         groups_are_lesions: Whether the groups are lesions, and the data also says whose they are.
@@ -83,6 +84,7 @@ class Catalog:
     unlisted: list[str] = field(default_factory=list)
     has_groups: bool = False
     facts: dict[str, Any] = field(default_factory=dict)
+    is_centred: bool = False
     empty_classes: list[str] = field(default_factory=list)
     header: tuple[str, ...] = ()
     groups_are_lesions: bool = False

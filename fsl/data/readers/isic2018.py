@@ -1,5 +1,6 @@
 """ISIC 2018 task 3 (HAM10000), as the challenge ships it or as Kaggle does."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from fsl.data.catalog import READERS, Catalog
@@ -51,7 +52,7 @@ def read_isic2018(root: str | Path) -> Catalog:
         lesion = lesions.get(_stem(image), "")
         listing.add(place, image, label, group=lesion, lesion=lesion)
 
-    catalog = listing.catalog(TRAIN_CLASSES, TEST_CLASSES)
+    catalog = replace(listing.catalog(TRAIN_CLASSES, TEST_CLASSES), is_centred=True)
     if without_lesion := catalog.column("lesion").count(""):
         message = (
             f"No lesion id for {counted(without_lesion, 'image')}, so one lesion may be on both sides of an episode "
