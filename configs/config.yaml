@@ -31,6 +31,7 @@ seed: 0
 group_disjoint: true
 benchmark: null
 image_size: auto
+framing: auto
 quality: null # fast, default or best; null uses the value of backbone.quality
 
 # These are recipe=medfsl, and fsl.Training(). The other recipes' files say how they differ.

@@ -76,7 +76,7 @@ def _check(request: Request, settings: Settings, options: CheckOptions, out: Out
     partition(as_read, settings.protocol)  # A mistake in the class lists should not wait for the decoding.
     facts = named_columns(as_read, options.extra_columns, "data.extra_columns")
     subgroups = named_columns(as_read, options.subgroups, "subgroups")
-    resize, resize_of_thumbnails = _resizes(request, settings)
+    resize, resize_of_thumbnails = _resizes(request, settings, as_read)
     catalog, findings = audit(as_read, skip_missing=skips_missing_images(settings))
 
     classes = None
@@ -102,8 +102,9 @@ def _check(request: Request, settings: Settings, options: CheckOptions, out: Out
     return CheckResult(findings, notes, classes, capacity_lines, out.path, files)
 
 
-def _resizes(request: Request, settings: Settings) -> tuple[Resize, Resize]:
+def _resizes(request: Request, settings: Settings, catalog: Catalog) -> tuple[Resize, Resize]:
     """Return how the model would resize large images, and how it would resize thumbnails."""
+    from fsl.config.building import choose_framing
     from fsl.models.backbones import backbone_in, build_backbone
 
     if "backbone" in request.objects:
@@ -113,7 +114,8 @@ def _resizes(request: Request, settings: Settings) -> tuple[Resize, Resize]:
     else:
         built = build_backbone(settings.backbone)
     backbone = built.backbone
-    resize = Resize(backbone.image_size, backbone.interpolation, built.scaling)
+    framing = choose_framing(settings, built.source, catalog)
+    resize = Resize(backbone.image_size, backbone.interpolation, built.scaling, framing)
     if settings.image_size != "auto":
         given = replace(resize, size=settings.image_size)
         return given, given

@@ -8,7 +8,7 @@ from fsl.backbones.dinov2.adapted import AdaptedDinov2
 from fsl.config.request import Request
 from fsl.config.settings import Settings
 from fsl.data.catalog import Catalog
-from fsl.data.decoded import has_small_images
+from fsl.data.decoded import framing_of, has_small_images
 from fsl.data.loading import add_digests_and_groups, load_catalog, read_catalog
 from fsl.errors import UserError, in_a_line
 from fsl.heads import Auto, Head
@@ -17,7 +17,7 @@ from fsl.heads.meta.base import MetaLearner
 from fsl.heads.metric.transfer import TransferHead
 from fsl.images.resize import Resize
 from fsl.models.backbones import head_trained_with
-from fsl.models.checkpoint import Checkpoint
+from fsl.models.checkpoint import Checkpoint, Source
 from fsl.models.model import Model, build_head
 from fsl.models.seeding import seeded
 
@@ -130,7 +130,8 @@ def require_trained(model: Model, request: Request) -> None:
 
 
 def choose_image_size(model: Model, settings: Settings, catalog: Catalog) -> None:
-    """Set the model's image size, and check that its backbone and head can work at it."""
+    """Set the model's image size and framing, and check that its backbone and head can work at that size."""
+    model.framing = choose_framing(settings, model.source, catalog)
     if settings.image_size != "auto":
         model.image_size = Resize(settings.image_size).size  # Resize refuses a size that is out of range.
     elif not settings.checkpoint and has_small_images(catalog):
@@ -143,6 +144,13 @@ def choose_image_size(model: Model, settings: Settings, catalog: Catalog) -> Non
             raise UserError(f"This checkpoint's head doesn't fit image_size={model.image_size}. Leave that key out.")
         with seeded(settings.train.seed_for(settings.protocol)):
             model.create_head_parameters()
+
+
+def choose_framing(settings: Settings, source: Source | None, catalog: Catalog) -> str:
+    """Trained weights keep the framing that they were trained with."""
+    if settings.framing != "auto":
+        return settings.framing
+    return source.framing if source else framing_of(catalog)
 
 
 def keep_given_layers(model: Model, request: Request) -> None:

@@ -27,6 +27,7 @@ RUN_KEY_HELP = {
     "backbone.*": "its own keys",
     "checkpoint": "a trained model's file, or its run's folder",
     "image_size": "the side in pixels that images are resized to",
+    "framing": "pad, crop or squash: how an oblong picture becomes a square",
     "quality": "fast, default or best: for model=auto, the trade of time against accuracy",
     "plugins": "a file or folder with your own methods",
     "way": "classes per episode",
@@ -56,7 +57,7 @@ RUN_KEY_HELP = {
 }
 COLUMN_KEYS = ("data.image_column", "data.label_column", "data.group_column", "data.sheet")
 DATA = ("data", "data.root", "data.file", *COLUMN_KEYS, "data.*")
-BACKBONE = ("backbone", "backbone.*", "image_size", "quality", "plugins")
+BACKBONE = ("backbone", "backbone.*", "image_size", "framing", "quality", "plugins")
 MODEL = ("model", "model.*", "checkpoint", *BACKBONE)
 EPISODES = ("way", "shot", "query", "query_dirichlet", "episodes", "seed", "classes", "stage", "experiment")
 TRAINING = ("recipe", "train.strategy", "train.episodes", "train.way", "train.shot", "train.optimizer", "train.seed")
@@ -273,7 +274,7 @@ class CheckOptions(Options):
     """List what is wrong with a data set, and show what the model will see."""
 
     command = "check"
-    run_keys = (*DATA, "backbone", "image_size")
+    run_keys = (*DATA, "backbone", "image_size", "framing")
     takes_any_run_key = True
     examples = ("data=folder data.root=photos",)
 

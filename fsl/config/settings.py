@@ -19,6 +19,7 @@ from fsl.errors import (
     suggestion,
 )
 from fsl.images.augmentation import Augmentation
+from fsl.images.framings import FRAMINGS
 from fsl.registry import Spec
 
 LEARNING_RATES = {"sgd": 0.01, "adam": 0.001, "adamw": 0.003}
@@ -209,6 +210,7 @@ class Settings:
     protocol: Protocol = field(default_factory=Protocol)
     train: Training = field(default_factory=Training)
     image_size: int | Literal["auto"] = "auto"
+    framing: str = "auto"
     trainer: dict[str, Any] = field(default_factory=dict)
     checkpoint: Path | None = None
     plugins: Path | None = None
@@ -220,6 +222,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         require_count("image_size", self.image_size, or_word="auto")
+        require_choice("framing", self.framing, ("auto", *FRAMINGS))
         require_choice("data.missing", self.data.kwargs.get("missing", "error"), ("error", "skip"))
         require_choice("logger", self.logger, ("csv", "wandb"))
         require_flag("overwrite", self.overwrite)
@@ -255,6 +258,7 @@ class Settings:
             "data": data,
             **protocol,
             "image_size": self.image_size,
+            "framing": self.framing,
             "train": train,
             "trainer": dict(self.trainer),
             "logger": self.logger,

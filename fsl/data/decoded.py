@@ -12,6 +12,7 @@ from fsl.data.case import Picture
 from fsl.data.catalog import Catalog, Rows
 from fsl.errors import UserError, bullets, counted
 from fsl.images.decoding import DECODER_VERSION
+from fsl.images.framings import CROP, PAD
 from fsl.images.resize import Resize
 from fsl.images.sources import ImageSource, described, for_each_image, read_each
 from fsl.progress import progress
@@ -83,6 +84,11 @@ class DecodedImages(DecodedPictures):
     def __getitem__(self, rows: Rows) -> NDArray[np.uint8]:
         """Return the pixels [P, size, size, 3] of the rows' pictures, one case after another."""
         return self.read(self._catalog.pictures(rows))
+
+
+def framing_of(catalog: Catalog) -> str:
+    """Return the framing that suits a data set. Only where its subjects are known to be centred is anything cut off."""
+    return CROP if catalog.is_centred else PAD
 
 
 def has_small_images(catalog: Catalog) -> bool:

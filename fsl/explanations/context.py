@@ -13,7 +13,6 @@ from fsl.data.catalog import Rows
 from fsl.data.decoded import decode
 from fsl.episodes.mislabelling import mislabel
 from fsl.explanations.activation import MAP_SIZE
-from fsl.images.resize import Resize
 from fsl.models.backbones import feature_size
 from fsl.models.features import Embedder
 from fsl.runs.run import Run
@@ -77,4 +76,4 @@ class EpisodeContext:
 
     def picture(self, image_id: str) -> NDArray[Any]:
         """Return an image's pixels [S, S, 3] for showing, at the size S of an activation map."""
-        return decode(self.catalog.source, image_id, Resize(MAP_SIZE, scaling=self.resize.scaling))
+        return decode(self.catalog.source, image_id, replace(self.resize, size=MAP_SIZE))

@@ -124,6 +124,6 @@ class Explainer:
         true_names = [episode.class_names[label] for label in episode.query_labels[shown]]
         masks = None
         if self.masks_root is not None:
-            masks = lesion_masks(self.masks_root, image_ids).numpy()
+            masks = lesion_masks(self.masks_root, image_ids, self.episode.resize.framing).numpy()
         caption = "For the class that each method predicts, named below it. Yellow is high, and the cross is the peak."
         return Picture("Class activation maps", figures.maps(images, true_names, masks, maps_by_head), caption)

@@ -14,6 +14,7 @@ from fsl.episodes.sampler import Episodes
 from fsl.explanations.activation import MAP_SIZE, activation_maps, peaks_inside
 from fsl.explanations.context import EpisodeContext
 from fsl.heads.subspace import SubspaceHead
+from fsl.images.resize import to_square
 from fsl.percentages import percent
 from fsl.progress import progress
 from fsl.reports.exports import Table
@@ -31,7 +32,7 @@ def play_pointing_game(
     3. As a baseline, count how often the image's centre is inside it.
     """
     rows = np.unique(episodes.query)
-    masks = lesion_masks(root, context.catalog.column("id", rows))
+    masks = lesion_masks(root, context.catalog.column("id", rows), context.resize.framing)
     feature_maps = context.feature_maps(rows)
     features = context.channel_features(rows)
     has_lesion = masks.flatten(1).any(dim=1).numpy()
@@ -58,14 +59,14 @@ def play_pointing_game(
     return Table("Peaks inside the lesion", ["Method", "%"], rates, caption)
 
 
-def lesion_masks(root: Path, image_ids: Iterable[str]) -> Tensor:
+def lesion_masks(root: Path, image_ids: Iterable[str], framing: str) -> Tensor:
     """Return the masks [R, S, S] of R BUSI images, at the size S of an activation map. With no mask, it is empty."""
-    size = (MAP_SIZE, MAP_SIZE)
     masks = []
     for image_id in image_ids:
         mask = lesion_mask(root / image_id)
         if mask is None:
-            masks.append(np.zeros(size, dtype=bool))
+            masks.append(np.zeros((MAP_SIZE, MAP_SIZE), dtype=bool))
         else:
-            masks.append(np.asarray(Image.fromarray(mask).resize(size)))
+            picture = Image.fromarray(mask).convert("L")
+            masks.append(to_square(picture, MAP_SIZE, framing, Image.Resampling.NEAREST) > 0)
     return torch.from_numpy(np.stack(masks))

@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from fsl.errors import UserError
+from fsl.images.framings import FRAMINGS
 from fsl.images.levels import SCALINGS
 from fsl.registry import Spec
 from fsl.storage.atomic import write_buffered
@@ -34,6 +35,7 @@ class Source(NamedTuple):
     trained_on: Provenance
     training: dict[str, Any] | None  # The `train.*` keys. A file from a user's own Trainer lacks them, and `saw`.
     scaling: str
+    framing: str
     strategy_was_plug_in: bool
     saw: list[str] | None  # What went into the weights.
     is_unrecorded_run: bool  # Whether a run trained it, on images that it doesn't list.
@@ -51,10 +53,6 @@ class Checkpoint:
         return self.content["image_size"]
 
     @property
-    def scaling(self) -> str:
-        return self.content["scaling"]
-
-    @property
     def config(self) -> dict[str, Any] | None:
         """The keys of the run that wrote it. A user's own Trainer stores none."""
         return self.content.get("config")
@@ -70,7 +68,8 @@ class Checkpoint:
             digest=digest_file(self.path),
             trained_on=self.content.get("trained_on", []),
             training=config.get("train"),
-            scaling=self.scaling,
+            scaling=self.content["scaling"],
+            framing=self.content["framing"],
             strategy_was_plug_in="strategy" in self.content["plug_ins"],
             saw=self.content.get("saw"),
             is_unrecorded_run="run_id" in self.content and "trained_on" not in self.content,
@@ -104,7 +103,8 @@ def stored_spec(stored: Stored, part: str) -> Spec:
 def upgraded_model(kind: str, stored: Stored, path: Path) -> Stored:
     """Return a `checkpoint` or a `classifier` in today's form, if all that `Model.describe` wrote is there."""
     stored = upgrade(kind, stored, path)
-    if stored["scaling"] not in SCALINGS or any(stored[part].keys() != {"name", "kwargs"} for part in PARTS):
+    has_known_rules = stored["scaling"] in SCALINGS and stored["framing"] in FRAMINGS
+    if not has_known_rules or any(stored[part].keys() != {"name", "kwargs"} for part in PARTS):
         raise damaged(kind, path)
     return stored
 

@@ -8,6 +8,7 @@ from fsl.backbones.module import ModuleBackbone
 from fsl.heads import HEADS, Head
 from fsl.heads.calling import ensure_parameters, has_own_parameters, require_supported
 from fsl.heads.metric import Relation
+from fsl.images.framings import PAD
 from fsl.images.resize import Resize
 from fsl.models.backbones import BackboneLike, build_backbone, feature_size, require_spatial_map
 from fsl.models.checkpoint import PARTS, Checkpoint, without_local_path
@@ -25,6 +26,7 @@ class Model(nn.Module):
     Attributes:
         image_size: The side, in pixels, that images are resized to. It defaults to the backbone's.
         scaling: The rule that brings images to 8 bits. Weights from a checkpoint keep the one that they were made with.
+        framing: The rule that makes a square of an oblong image. Such weights keep theirs too.
         source: The checkpoint that the weights came from, if there is one.
     """
 
@@ -37,6 +39,7 @@ class Model(nn.Module):
             self.backbone.to(memory_format=torch.channels_last)
         self.image_size = self.backbone.image_size if image_size is None else image_size
         self.scaling = built.scaling
+        self.framing = self.source.framing if self.source else PAD
         if isinstance(self.head, Relation):
             require_spatial_map(self.backbone, self.image_size)
         if self.head.adapted_blocks:
@@ -45,7 +48,7 @@ class Model(nn.Module):
 
     @property
     def resize(self) -> Resize:
-        return Resize(self.image_size, self.backbone.interpolation, self.scaling)
+        return Resize(self.image_size, self.backbone.interpolation, self.scaling, self.framing)
 
     def embedder(self, device: torch.device, precision: str = "32-true") -> Embedder:
         """Move the backbone to the device, and return what embeds images as the head wants them."""
@@ -80,12 +83,14 @@ class Model(nn.Module):
             "plug_ins": [part for part, spec in specs.items() if spec.plug_in],
             "image_size": self.image_size,
             "scaling": self.scaling,
+            "framing": self.framing,
             "training_class_state": self.head.training_class_state,
         }
 
     def restore(self, stored: Stored) -> None:
         """Take up the part of what `describe` wrote that the constructor isn't given."""
         self.scaling = stored["scaling"]
+        self.framing = stored["framing"]
         self.head.training_class_state = stored["training_class_state"]
 
     def weights(self) -> dict[str, Tensor]:

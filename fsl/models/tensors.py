@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from fsl.data.catalog import Catalog, Rows
-from fsl.data.decoded import DecodedImages
+from fsl.data.decoded import DecodedImages, framing_of
 from fsl.episodes.sampler import EpisodeSampler
 from fsl.images.resize import Resize
 from fsl.models.augment import as_images
@@ -31,7 +31,7 @@ class ImageDataset(Dataset[tuple[Tensor, int]]):
         numbers = {name: number for number, name in enumerate(catalog.class_names)}
         self.labels = [numbers[name] for name in catalog.column("label", rows)]
         self._rows = rows
-        self._images = DecodedImages(catalog, rows, Resize(image_size))
+        self._images = DecodedImages(catalog, rows, Resize(image_size, framing=framing_of(catalog)))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -56,7 +56,9 @@ def episode_tensors(catalog: Catalog, sampler: EpisodeSampler, count: int, image
         torch.Size([5, 3, 28, 28])
     """
     episodes = sampler.draw(range(count))
-    images = DecodedImages(catalog, np.union1d(episodes.support, episodes.query), Resize(image_size))
+    images = DecodedImages(
+        catalog, np.union1d(episodes.support, episodes.query), Resize(image_size, framing=framing_of(catalog))
+    )
     for place in range(count):
         yield EpisodeTensors(
             support=_read(images, episodes.support[place]),

@@ -74,7 +74,7 @@ def settings_table(classifier: FittedClassifier) -> Table:
     settings |= {f"model.{key}": value for key, value in model.head_spec.kwargs.items()}
     settings["backbone"] = backbone.name
     settings |= {f"backbone.{key}": value for key, value in backbone.kwargs.items() if key != "architecture"}
-    settings |= {"image_size": model.image_size, "scaling": model.scaling}
+    settings |= {"image_size": model.image_size, "scaling": model.scaling, "framing": model.framing}
     settings |= classifier.record.get("settings", {})
     settings["Fingerprint of the fitted data"] = classifier.record.get("fingerprint", "not recorded")
     settings |= {f"Version of {name}": version for name, version in classifier.record.get("versions", {}).items()}

@@ -25,7 +25,7 @@ from fsl.storage.file_names import EPISODES, LAST_CHECKPOINT, MODEL_FILE, RESULT
 # A folder with any of these is a run's, whether or not the run finished.
 SIGNS_OF_A_RUN = (RESULTS, SCORES, EPISODES, LAST_CHECKPOINT, MODEL_FILE, "wandb")
 # The config keys that, with the training, make a method.
-METHOD_KEYS = ("model", "backbone", "image_size", "support_augment", "support_noise")
+METHOD_KEYS = ("model", "backbone", "image_size", "framing", "support_augment", "support_noise")
 # The arrays of `Scores` that say which episodes a run met, and the config keys that decide them.
 EPISODE_ARRAYS = ("episodes", "classes", "support", "query", "support_labels", "query_labels", "class_names")
 EPISODE_KEYS = (

@@ -42,8 +42,7 @@ def _settings_at_start(stored: Stored, request: Request, today: Settings) -> Set
 def _announce_changed_defaults(started: Settings, today: Settings, trains: bool) -> None:
     # A run records what these came to, which is no change.
     resolved = ["model."] if today.checkpoint else []
-    if today.image_size == "auto":
-        resolved.append("image_size")
+    resolved += [key for key in ("image_size", "framing") if getattr(today, key) == "auto"]
 
     todays_values = flatten(today.to_config())
     changed = [

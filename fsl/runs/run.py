@@ -297,9 +297,10 @@ class Run:
 
 
 def _resolved(settings: Settings, model: FewShotModel) -> Settings:
-    """Return the settings with the model's own head and image size, and no path that depends on the working folder."""
+    """Return the settings with the model's own head, image size and framing, and with absolute paths to the data."""
     data = dict(settings.data.kwargs)
     for key in DATA_PATHS:
         if data.get(key) and Path(data[key]).expanduser().exists():
             data[key] = str(Path(data[key]).expanduser().absolute())
-    return replace(settings, model=model.head_spec, data=Spec(settings.data.name, data), image_size=model.image_size)
+    settings = replace(settings, data=Spec(settings.data.name, data))
+    return replace(settings, model=model.head_spec, image_size=model.image_size, framing=model.framing)

@@ -36,6 +36,7 @@ ADDED_KEYS: dict[str, Any] = {
     "train.augment.colour": 0,
     "benchmark": None,
     "query_dirichlet": None,
+    "framing": "squash",
 }
 # What a head or a reader did before 0.3.0 when it was not given these keys.
 EARLIER_DEFAULTS: dict[str, dict[str, Stored]] = {
@@ -153,6 +154,7 @@ MODEL_FIELDS = {
     "plug_ins": list,
     "image_size": int,
     "scaling": str,
+    "framing": str,
     "training_class_state": dict | None,
 }
 RESULT_FIELDS = {
@@ -245,11 +247,12 @@ def implied_keys(run: Stored, data: str | None) -> Stored:
         run: Its `results.json` or its `last.ckpt`.
         data: The name of its data set, if that is a built-in one.
     """
-    if run["scaling"] != "bit_depth":  # It is not from release 0.1.0, and its command must spell out what changed.
-        return {}
+    keys = {"framing": ADDED_KEYS["framing"]}
+    if run["scaling"] != "bit_depth":  # It is not from release 0.1.0, and its command must spell out other changes.
+        return keys
     config = run.get("config")
     head = (config["model"] if config else run["head"])["name"]
-    keys = {"recipe": "omniglot" if data == "omniglot" else "paper"}
+    keys["recipe"] = "omniglot" if data == "omniglot" else "paper"
     keys |= flatten(EARLIER_DEFAULTS["data"].get(data or "", {}), "data.")
     if "head" not in run["plug_ins"]:
         keys |= flatten(EARLIER_DEFAULTS["head"].get(head, {}), "model.")
@@ -314,6 +317,7 @@ def _json_object(path: Path) -> Stored:
 def _upgrade_model(stored: Stored) -> Stored:
     """Upgrade what checkpoints and classifiers share."""
     stored["training_class_state"] = None
+    stored["framing"] = ADDED_KEYS["framing"]
     if stored["format_version"] == 1:
         stored["scaling"] = "bit_depth"
         stored.setdefault("plug_ins", _first_plug_ins(head=stored["head"], backbone=stored["backbone"]))

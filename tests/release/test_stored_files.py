@@ -92,7 +92,7 @@ def test_load_model_gives_the_stored_weights(file):
 
 
 def test_a_stored_run_pools_with_another_seed_trained_today(medfsl):
-    assert medfsl(*RUNS["finished"], "recipe=paper", "train.seed=1", "out=today").status == 0
+    assert medfsl(*RUNS["finished"], "recipe=paper", "framing=squash", "train.seed=1", "out=today").status == 0
     assert medfsl("compare", "runs=[finished,today]", "out=report").status == 0
     ranking = pd.read_csv("report/tables/ranking.csv")
     assert [seeds.partition(":")[0] for seeds in ranking["Seeds"].astype(str)] == ["2"]
