@@ -25,6 +25,7 @@ from fsl.data.catalog import NO_LABEL, Catalog
 from fsl.data.decoded import decode
 from fsl.data.folders.to_classify import list_folder
 from fsl.errors import UserError, in_a_line
+from fsl.images.framings import CROP, PAD, SQUASH
 from fsl.images.sources import ListSource
 from fsl.models.augment import as_images
 from fsl.progress import log
@@ -37,6 +38,11 @@ OPSET = 18
 MAX_BYTES = 2 * 10**9
 TOLERANCE = 1e-3
 MAX_IMAGES_CHECKED = 32
+FRAMINGS_IN_WORDS = {
+    PAD: "Fit all of it, in its own proportions, into the middle of a square of its border's median colour.",
+    CROP: "Resize the largest square at its centre.",
+    SQUASH: "Squeeze all of it to a square.",
+}
 
 
 class _OneImage(nn.Module):
@@ -120,10 +126,11 @@ def _metadata(classifier: FittedClassifier) -> dict[str, str]:
         "classes": json.dumps(classifier.classes),
         "image_size": str(resize.size),
         "interpolation": resize.interpolation,
+        "framing": resize.framing,
         "resize": (
-            "Turn the picture upright, convert it to 8-bit RGB, and squeeze all of it to "
-            f"{resize.size} x {resize.size} pixels with Pillow's {resize.interpolation} filter. "
-            "Don't crop or normalise it."
+            "Turn the picture upright, and convert it to 8-bit sRGB with white behind whatever is transparent. "
+            f"{FRAMINGS_IN_WORDS[resize.framing]} The square is {resize.size} pixels wide, and the filter is Pillow's "
+            f"{resize.interpolation}. Don't normalise it. example.py does all this."
         ),
         "intended_use": "For research, not diagnosis.",
     }

@@ -1,6 +1,7 @@
 """`export`: a saved classifier as an ONNX file, for programs that have neither medfsl nor torch."""
 
 from dataclasses import dataclass
+from importlib.resources import files
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,18 +15,6 @@ from fsl.storage.output_folder import OutputFolder
 
 ONNX_FILE = "classifier.onnx"
 EXAMPLE_FILE = "example.py"
-EXAMPLE = """\
-import json, pathlib, sys  # Run as: python example.py photo.jpg
-import numpy, onnxruntime
-from PIL import Image, ImageOps
-session = onnxruntime.InferenceSession(pathlib.Path(__file__).with_name("{file}"))
-classes = json.loads(session.get_modelmeta().custom_metadata_map["classes"])
-photo = Image.open(sys.argv[1])
-photo.draft("RGB", ({twice_size}, {twice_size}))  # medfsl also decodes a large JPEG at a fraction of its size.
-photo = ImageOps.exif_transpose(photo).convert("RGB").resize(({size}, {size}), Image.Resampling.{interpolation})
-probabilities = session.run(["probabilities"], {{"image": numpy.asarray(photo)[None]}})[0][0]
-print(json.dumps(dict(zip(classes, probabilities.tolist()))))
-"""
 
 
 @dataclass(frozen=True)
@@ -68,8 +57,7 @@ def export(options: ExportOptions) -> ExportResult:
         fitted = load_classifier(options.classifier)
         content, difference = to_onnx(fitted, catalog)
         size = fitted.model.image_size
-        interpolation = fitted.model.resize.interpolation.upper()
-        example = EXAMPLE.format(file=ONNX_FILE, size=size, twice_size=2 * size, interpolation=interpolation)
+        example = files("fsl.classifier").joinpath("onnx_example.py").read_text(encoding="utf-8")
         with out.replacing() as staged:
             with atomic_write(staged / ONNX_FILE) as file:
                 file.write(content)
