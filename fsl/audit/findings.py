@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from fsl.audit.spelling import misspellings
+from fsl.data.misspellings import misspellings
 from fsl.data.catalog import Catalog
 from fsl.data.loading import with_digests, with_groups
 from fsl.data.names import as_text, folded
-from fsl.data.patients import lesion_name
+from fsl.data.patients.grouping import lesion_name
 from fsl.errors import counted, in_a_line
 from fsl.images.similarity import Signatures, look_alikes, signature
 from fsl.images.sources import described, read_each

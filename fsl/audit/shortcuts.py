@@ -15,7 +15,7 @@ import pandas as pd
 from fsl.data.case import Case
 from fsl.data.catalog import Catalog, Rows
 from fsl.data.names import folded
-from fsl.data.patients import patient_ids
+from fsl.data.patients.grouping import patient_ids
 from fsl.data.tables.extra_columns import as_category, named_columns
 from fsl.errors import in_a_line
 from fsl.images.origins import Origin, origin_of

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from fsl.data.catalog import Catalog
 from fsl.data.names import PLACEHOLDER_IDS, as_number, as_text, folded
-from fsl.data.patients import patient_ids
+from fsl.data.patients.grouping import patient_ids
 from fsl.metrics.calibration import Mask
 from fsl.notes import Note
 

@@ -14,7 +14,7 @@ from fsl.classifier.fit_record import OVERLAP_UNKNOWN, FitRecord
 from fsl.classifier.operating_point import OperatingPoint
 from fsl.classifier.self_training import CPU
 from fsl.data.catalog import Catalog
-from fsl.data.patients import patient_ids
+from fsl.data.patients.grouping import patient_ids
 from fsl.data.tables.extra_columns import select_columns
 from fsl.data.tables.reading import fold_name
 from fsl.errors import UserError, bullets, counted, in_a_line

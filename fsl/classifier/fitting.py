@@ -21,7 +21,7 @@ from fsl.config.commands import DEFAULT_COVERAGE, FitOptions
 from fsl.config.request import Request
 from fsl.data.catalog import Catalog
 from fsl.data.decoded import thumbnail
-from fsl.data.patients import patient_numbers
+from fsl.data.patients.grouping import patient_numbers
 from fsl.data.subsets import only_split, splits_to_use
 from fsl.data.tables.extra_columns import named_columns, require_no_labels
 from fsl.errors import UserError, counted, in_a_line

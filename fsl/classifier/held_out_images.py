@@ -8,7 +8,7 @@ from typing import Any, Self
 from fsl.classifier.fit_record import OVERLAP_UNKNOWN, FitRecord, Overlap
 from fsl.classifier.fitted import FittedClassifier
 from fsl.data.catalog import Catalog
-from fsl.data.patients import patient_ids
+from fsl.data.patients.grouping import patient_ids
 from fsl.errors import UserError, counted, in_a_line
 from fsl.metrics.calibration import Mask, Numbers
 from fsl.notes import Note

@@ -19,7 +19,7 @@ from fsl.data.decoded import decode
 from fsl.data.folders.other_files import notes_on_other_files
 from fsl.data.folders.search import walk
 from fsl.data.names import as_text, folded
-from fsl.data.patients import dicom_patients
+from fsl.data.patients.grouping import dicom_patients
 from fsl.errors import UserError, counted
 from fsl.images.decoding import is_image
 from fsl.images.levels import UnreadableImage

@@ -15,7 +15,7 @@ from fsl.config.request import Request
 from fsl.config.settings import Settings
 from fsl.data.catalog import Catalog
 from fsl.data.loading import add_digests_and_groups
-from fsl.data.patients import patient_numbers
+from fsl.data.patients.grouping import patient_numbers
 from fsl.data.subsets import only_split
 from fsl.data.tables.extra_columns import named_columns
 from fsl.errors import UserError, counted

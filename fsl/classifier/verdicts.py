@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 from fsl.classifier.calibrated import Calibrated
 from fsl.data.catalog import Catalog
-from fsl.data.patients import verdict_names
+from fsl.data.patients.grouping import verdict_names
 from fsl.metrics.calibration import Floats, Mask, Numbers
 
 # The correlation that is assumed until a fit's own groups say otherwise, and how many repeated images it is worth.

@@ -12,7 +12,7 @@ import pandas as pd
 import fsl.data.readers  # noqa: F401  (registers the built-in readers)
 from fsl.data.catalog import READERS, SPLITS, Catalog
 from fsl.data.names import as_text
-from fsl.data.patients import with_joined_groups
+from fsl.data.patients.grouping import with_joined_groups
 from fsl.errors import MAX_LISTED, UserError, bullets, counted, require_choice
 from fsl.images.sources import described, read_each
 from fsl.notes import Note

@@ -8,7 +8,7 @@ from dataclasses import replace
 from fsl.data.case import Case
 from fsl.data.catalog import Catalog
 from fsl.data.names import PLACEHOLDER_IDS, PLACEHOLDERS, as_text, equal_numbers, folded, lists_among
-from fsl.data.patients import dicom_patients
+from fsl.data.patients.grouping import dicom_patients
 from fsl.errors import counted, in_a_line
 from fsl.notes import Note
 

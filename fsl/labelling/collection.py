@@ -14,7 +14,7 @@ from fsl.data.catalog import Catalog
 from fsl.data.folders.to_classify import list_folder
 from fsl.data.names import as_text, folded
 from fsl.data.own_data import normalise_labels_and_groups
-from fsl.data.patients import dicom_patients
+from fsl.data.patients.grouping import dicom_patients
 from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.reading import as_read
 from fsl.errors import UserError, require_choice

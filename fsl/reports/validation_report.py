@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fsl.classifier.suspects import Suspect, worst_first
 from fsl.classifier.validation import Validation
-from fsl.data.patients import verdict_names
+from fsl.data.patients.grouping import verdict_names
 from fsl.errors import counted
 from fsl.percentages import exact_percent
 from fsl.reports.assessment import class_table, decision_tables, details, subgroup_tables

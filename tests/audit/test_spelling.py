@@ -1,6 +1,6 @@
 import pytest
 
-from fsl.audit.spelling import misspellings
+from fsl.data.misspellings import misspellings
 
 
 @pytest.mark.parametrize(

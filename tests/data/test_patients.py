@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from fsl.data.case import Case
 from fsl.data.catalog import Catalog
 from fsl.data.loading import add_digests_and_groups, load_catalog
-from fsl.data.patients import groups_with_lesions, patient_ids, patient_numbers, verdict_names
+from fsl.data.patients.grouping import groups_with_lesions, patient_ids, patient_numbers, verdict_names
 from fsl.images.sources import ArraySource
 from tests.generated import save_patterns, write_csv
 

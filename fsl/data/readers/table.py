@@ -8,7 +8,7 @@ from fsl.data.catalog import NO_LABEL, READERS, Catalog
 from fsl.data.folders.search import Layout, children
 from fsl.data.names import is_rounded_number
 from fsl.data.own_data import SPLIT_WORDS, normalise_labels_and_groups
-from fsl.data.patients import groups_with_lesions
+from fsl.data.patients.grouping import groups_with_lesions
 from fsl.data.tables import label_studio, workbooks
 from fsl.data.tables import one_hot as marks
 from fsl.data.tables.columns import DEFAULT_LABEL_COLUMN, Columns, open_with_columns
