@@ -21,6 +21,7 @@ from fsl.models.model import Model
 ISIC_RARE_CLASSES = ("AKIEC", "DF", "VASC")
 ISIC_TRAINING_CLASSES = ("BCC", "BKL", "MEL", "NV")
 IMAGES_PER_TRAINING_CLASS = 300
+IMAGES_PER_CLASS_OF_ALL = 100
 # Rules and settings are chosen on the first of these, and reported on the second.
 FOR_CHOOSING = ("isic_training", "bloodmnist_val", "pneumoniamnist_val", "busi")
 FOR_TESTING = ("isic_rare", "pad_ufes_20", "bloodmnist_test")
@@ -38,7 +39,7 @@ class Sample:
 
     @classmethod
     def named(cls, name: str, data_folder: Path) -> Self:
-        """Embed one of `FOR_CHOOSING` or `FOR_TESTING` as `medfsl fit` would."""
+        """Embed `isic_all`, or one of `FOR_CHOOSING` or `FOR_TESTING`, as `medfsl fit` would."""
         catalog = _catalog(name, data_folder)
         model = Model("auto", "dinov2_salient").eval()
         if has_small_images(catalog):
@@ -73,5 +74,7 @@ def _catalog(name: str, data_folder: Path) -> Catalog:
         return isic.only(table["label"].isin(ISIC_RARE_CLASSES).to_numpy())
     # Whole lesions are taken, in the order of one of their images' digests, which is as good as random.
     shuffled = table.assign(order=table.groupby("group")["digest"].transform("first")).sort_values("order")
+    if name == "isic_all":
+        return isic.only(table.index.isin(shuffled.groupby("label").head(IMAGES_PER_CLASS_OF_ALL).index))
     chosen = shuffled[shuffled["label"].isin(ISIC_TRAINING_CLASSES)].groupby("label").head(IMAGES_PER_TRAINING_CLASS)
     return isic.only(table.index.isin(chosen.index))

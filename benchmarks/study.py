@@ -1,7 +1,9 @@
-"""Measure a clinical study's tools on real images: the operating point, facts, verdicts, suspects and shortcuts."""
+"""Measure a clinical study's tools on real images: the operating point, verdicts, novelty, suspects and shortcuts."""
 
 import argparse
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +16,16 @@ from benchmarks.samples import Sample
 from fsl.audit.shortcuts import find_shortcuts
 from fsl.classifier.calibrated import Calibrated
 from fsl.classifier.facts import Facts
+from fsl.classifier.familiarity import cosine_distances, distances_to_other_patients, familiar_distance
+from fsl.classifier.fitting import fit_classifier
+from fsl.classifier.lesions import correlation_within_groups, intraclass_correlation, lesion_numbers, pool_probabilities
+from fsl.classifier.novelty import SURE, Novelty
 from fsl.classifier.operating_point import OperatingPoint
+from fsl.classifier.review import NEGATIVE, REVIEW
 from fsl.classifier.suspects import find_suspects, odds_against
-from fsl.classifier.verdicts import correlation_within_groups, intraclass_correlation, pool_probabilities
+from fsl.classifier.verdicts import group_verdicts
+from fsl.commands.fit import classifier_request
+from fsl.config.commands import DEFAULT_COVERAGE, FitOptions
 from fsl.data.loading import load_catalog
 from fsl.metrics.calibration import Floats, Numbers
 
@@ -26,6 +35,7 @@ FACTS = ["age", "region"]
 IMAGES_PER_CLASS = 30
 SWAPPED_SHARE = 0.1
 SHUFFLED_SETS = 200
+NOVELTY_SAMPLES = ("bloodmnist_test", "isic_all", "pad_ufes_20")
 
 
 def operating_point(data: Path, draws: int) -> None:
@@ -37,6 +47,7 @@ def operating_point(data: Path, draws: int) -> None:
     for seed in range(draws):
         fitted, unseen = sample.halves(seed)
         of_images = sample.fit(fitted)
+        lesions = lesion_numbers(sample.catalog.cases_at(fitted))
         facts = Facts.fit(cells.iloc[fitted], of_images)
         image_scores = of_images.scores(sample.head, sample.features[unseen])
         fact_scores = facts.scores(cells.iloc[unseen])
@@ -44,7 +55,7 @@ def operating_point(data: Path, draws: int) -> None:
             ("image", of_images, image_scores),
             ("image, age and region", facts.added_to(of_images), image_scores + fact_scores),
         ):
-            point = OperatingPoint.fit(calibrated, classes, CANCERS, SENSITIVITY)
+            point = OperatingPoint.fit(calibrated, classes, CANCERS, SENSITIVITY, lesions)
             figures = _decision_figures(point, _probabilities(calibrated, scores), sample.labels[unseen])
             records.append({"from": name} | figures)
     _print_means(records, "from")
@@ -61,6 +72,64 @@ def _decision_figures(point: OperatingPoint, probabilities: Floats, labels: Numb
         "AUC": roc_auc_score(truth, point.positive_probability(probabilities)),
         "balanced accuracy": balanced_accuracy_score(labels, probabilities.argmax(axis=1)),
     }
+
+
+def patients(data: Path, draws: int) -> None:
+    """Fit on half of PAD-UFES-20's patients, and give the other half their verdicts, as `fit` and `predict` do."""
+    sample = Sample.named("pad_ufes_20", data)
+    catalog = sample.catalog
+    records = []
+    for seed in range(draws):
+        fitted, unseen = (catalog.only(np.isin(np.arange(len(catalog)), rows)) for rows in sample.halves(seed))
+        options = FitOptions.read({"data": fitted, "positive": CANCERS, "sensitivity": SENSITIVITY})
+        classifier = fit_classifier(classifier_request(options), options)[1].classifier
+        predictions = classifier.predict(unseen, torch.device("cpu"), DEFAULT_COVERAGE)
+        verdicts = group_verdicts(classifier, predictions, unseen, DEFAULT_COVERAGE)
+        decisions = np.array(verdicts.decisions)
+        has_cancer = np.isin(verdicts.groups, [case.named_group for case in unseen.cases if case.label in CANCERS])
+        records.append(
+            {
+                "level": "patients",
+                "cancers not cleared": (decisions[has_cancer] != NEGATIVE).mean(),
+                "others cleared": (decisions[~has_cancer] == NEGATIVE).mean(),
+                "patients for review": (decisions == REVIEW).mean(),
+                "images for review": predictions.for_review.mean(),
+            }
+        )
+    _print_means(records, "level")
+
+
+def novelty(data: Path, draws: int) -> None:
+    """Leave each class out of the fit in turn, and see how often its images get a sure answer and no flag."""
+    records = []
+    for name in NOVELTY_SAMPLES:
+        sample = Sample.named(name, data)
+        for unknown, seed in product(np.unique(sample.labels), range(draws)):
+            records += [{"rule": f"{name}, {rule}"} | each for rule, each in _novelty_figures(sample, unknown, seed)]
+    _print_means(records, "rule")
+
+
+def _novelty_figures(sample: Sample, unknown: int, seed: int) -> Iterator[tuple[str, dict[str, float]]]:
+    half, unseen = sample.halves(seed)
+    known = np.delete(np.unique(sample.labels), unknown)
+    random = np.random.default_rng(seed)
+    rows = np.concatenate([random.permutation(half[sample.labels[half] == each])[:IMAGES_PER_CLASS] for each in known])
+    calibrated = replace(sample, labels=np.searchsorted(known, sample.labels)).fit(rows)
+
+    features = sample.features[unseen]
+    is_unknown = sample.labels[unseen] == unknown
+    probabilities = calibrated.probabilities(calibrated.scores(sample.head, features))
+    distances = cosine_distances(features, calibrated.features).amin(dim=1)
+    limit = familiar_distance(distances_to_other_patients(calibrated.features, calibrated.groups), calibrated.groups)
+    for name, rule in (("cosine distance alone", Novelty(limit, limit)), ("ours", calibrated.novelty)):
+        novelties = rule.of(features, distances)
+        is_flagged = rule.flags(novelties, probabilities).numpy()
+        figures = {
+            "AUC": roc_auc_score(is_unknown, novelties),
+            "unknown, sure and unflagged": ((probabilities.max(axis=1) > SURE) & ~is_flagged)[is_unknown].mean(),
+            "known and flagged": is_flagged[~is_unknown].mean(),
+        }
+        yield name, figures
 
 
 def verdicts(data: Path, draws: int) -> None:
@@ -154,7 +223,7 @@ def _print_means(records: list[dict], by: str) -> None:
 
 
 def main() -> None:
-    measures = {measure.__name__: measure for measure in (operating_point, verdicts, suspects, shortcuts)}
+    measures = {each.__name__: each for each in (operating_point, patients, novelty, verdicts, suspects, shortcuts)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds pad_ufes_20, isic2018, busi and medmnist")
     parser.add_argument("measure", choices=measures)

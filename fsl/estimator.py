@@ -136,11 +136,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._answers(X, DEFAULT_COVERAGE, extra_columns).probabilities
 
     def decide(self, X: Iterable[ImageLike], *, extra_columns: ExtraColumns | None = None) -> NDArray[np.bool_]:
-        """Return which of Q images are called positive, [Q], at the threshold that was set for `sensitivity`."""
+        """Return which of Q images are not cleared, [Q]: they reach the threshold, or are blank or unfamiliar."""
         check_is_fitted(self)
         if self.operating_point_ is None:
             raise UserError("This classifier has no threshold. Fit it with positive=, the classes to find.")
-        return self.operating_point_.is_positive(self.predict_proba(X, extra_columns=extra_columns))
+        answers = self._answers(X, DEFAULT_COVERAGE, extra_columns)
+        return self.operating_point_.is_positive(answers.probabilities) | answers.unfamiliar
 
     def predict_details(
         self, X: Iterable[ImageLike], coverage: float = DEFAULT_COVERAGE, *, extra_columns: ExtraColumns | None = None

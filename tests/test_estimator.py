@@ -131,7 +131,7 @@ def test_it_is_the_fit_of_the_command(tiny_backbone, two_cameras):
     commands_record = load_classifier(result.folder).record
     assert record["fingerprint"] == commands_record["fingerprint"]
     assert record["settings"] == {
-        "use": ["all"],
+        "use": ["auto"],
         "data.extra_columns": ["clinic"],
         "positive": ["wart"],
         "sensitivity": 0.8,

@@ -4,3 +4,5 @@ data:
   name: folder
   root: data/folder
   groups: true
+  labels: auto
+  layout: auto

@@ -9,3 +9,4 @@ data:
   label_column: label
   group_column: auto
   split_column: auto
+  labels: auto

@@ -1,22 +1,22 @@
 """Everything that `medfsl check` looks for."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from fsl.data.misspellings import misspellings
 from fsl.data.catalog import Catalog
-from fsl.data.loading import with_digests, with_groups
+from fsl.data.loading import with_digests, without_copies_across_splits
 from fsl.data.names import as_text, folded
-from fsl.data.patients.grouping import lesion_name
-from fsl.errors import counted, in_a_line
-from fsl.images.similarity import Signatures, look_alikes, signature
+from fsl.data.patients.grouping import who_is_who
+from fsl.data.patients.links import COPIES, Link, joined, rows_by_key
+from fsl.data.signatures import read_signature
+from fsl.errors import in_a_line
+from fsl.images.similarity import Signatures, are_blank, copies
 from fsl.images.sources import described, read_each
-
-DECODED_SIDE = 128
 
 
 class Finding(NamedTuple):
@@ -45,32 +45,22 @@ def audit(catalog: Catalog, skip_missing: bool = False) -> tuple[Catalog, list[F
     findings += [Finding("Rows with no image", row, spoils=not skip_missing) for row in catalog.missing]
     findings += [Finding("Images with no row or class", image, spoils=False) for image in catalog.unlisted]
 
-    def signature_of(image_id: str) -> Signatures:
-        return signature(catalog.source.open(image_id, DECODED_SIDE))
-
     ids = catalog.column("id")
-    by_id, faults = read_each(signature_of, ids, "Decoding")
+    by_id, faults = read_each(partial(read_signature, catalog.source), ids, "Decoding")
     findings += [Finding("Unreadable files", fault, spoils=True) for fault in described(faults)]
     readable = with_digests(catalog.only(image_id in by_id for image_id in ids))
     if len(readable) > 0:
         signatures = np.array([by_id[image_id] for image_id in readable.column("id")], dtype=np.float32)
-        blank = readable.column("id", np.flatnonzero(~signatures.any(axis=1)))
+        blank = readable.column("id", np.flatnonzero(are_blank(signatures)))
         findings += [Finding("Blank images", image_id, spoils=False) for image_id in blank]
-        findings += _misspelt_labels(readable.table)
         findings += _lesions_with_several_labels(readable)
-        findings += _groups_across_splits(readable.table)
         findings += _duplicates(readable.table, signatures)
-        readable = with_groups(readable)
+        grouped, links = who_is_who(readable, signatures)
+        findings += _links(grouped, links)
+        findings += _groups_across_splits(grouped, links)
+        readable = without_copies_across_splits(grouped)
     # Any file names that are not UTF-8 are spelt out.
     return readable, [finding._replace(detail=as_text(finding.detail)) for finding in findings]
-
-
-def _misspelt_labels(table: pd.DataFrame) -> Iterator[Finding]:
-    sizes = Counter(table["label"])
-    for label, usual in misspellings(sizes):
-        images = in_a_line(table["id"][table["label"] == label])
-        detail = f"'{label}' ({counted(sizes[label], 'image')}) may be '{usual}' ({sizes[usual]}): {images}"
-        yield Finding("Labels that differ only in spelling", detail, spoils=True)
 
 
 def _lesions_with_several_labels(catalog: Catalog) -> Iterator[Finding]:
@@ -78,39 +68,51 @@ def _lesions_with_several_labels(catalog: Catalog) -> Iterator[Finding]:
     cases_by_lesion = defaultdict(list)
     for case in catalog.cases:
         if case.lesion:
-            cases_by_lesion[folded(lesion_name(case))].append(case)
+            cases_by_lesion[folded(case.patient), folded(case.lesion)].append(case)
     for cases in cases_by_lesion.values():
         if len({case.label for case in cases}) > 1:
             labels = in_a_line(f"{case.id} ({case.label})" for case in cases)
-            detail = f"lesion {lesion_name(cases[0])}: {labels}"
+            lesion = " of ".join(filter(None, (cases[0].lesion, cases[0].patient)))
+            detail = f"lesion {lesion}: {labels}"
             yield Finding("Lesions with more than one label", detail, spoils=True)
 
 
-def _groups_across_splits(table: pd.DataFrame) -> Iterator[Finding]:
-    has_group = table["group"] != ""
-    memberships = table.loc[has_group, ["group", "split"]].drop_duplicates()
-    in_several_splits = memberships[memberships.duplicated("group", keep=False)]
-    for group, splits in in_several_splits.groupby("group")["split"]:
-        yield Finding("Patients in more than one split", f"{group}: {', '.join(sorted(splits))}", spoils=True)
+def _links(catalog: Catalog, links: list[Link]) -> Iterator[Finding]:
+    """Give the evidence for each group that the data doesn't name. Copies have findings of their own."""
+    for link in links:
+        if link.evidence != COPIES:
+            ids = tuple(catalog.cases[row].id for row in link.rows)
+            yield Finding(f"Kept together by {link.evidence}", f"{link.key}: {in_a_line(ids)}", spoils=False)
+
+
+def _groups_across_splits(catalog: Catalog, links: list[Link]) -> Iterator[Finding]:
+    """Copies have findings of their own, so they don't count here."""
+    named = rows_by_key(catalog.column("named_group")).values()
+    patients = joined(len(catalog), [*named, *(link.rows for link in links if link.evidence != COPIES)])
+    table = catalog.table.assign(patient=patients).drop_duplicates(["patient", "split"])
+    for _, rows in table[table.duplicated("patient", keep=False)].groupby("patient"):
+        case = catalog.cases[rows.index[0]]
+        detail = f"{case.named_group or case.id}: {', '.join(sorted(rows['split']))}"
+        yield Finding("Patients in more than one split", detail, spoils=True)
 
 
 def _duplicates(table: pd.DataFrame, signatures: Signatures) -> Iterator[Finding]:
     # Only one of each set of identical files is compared, so they always share a set, even when they are blank.
     _, first_rows, content_of_row = np.unique(table["digest"].factorize()[0], return_index=True, return_inverse=True)
-    sets = look_alikes(signatures[first_rows])[content_of_row]
+    sets = copies(signatures[first_rows])[content_of_row]
     has_duplicate = np.bincount(sets)[sets] > 1
-    for _, copies in table[has_duplicate].groupby(sets[has_duplicate], sort=False):
-        yield _finding_on_copies(copies)
+    for _, alike in table[has_duplicate].groupby(sets[has_duplicate], sort=False):
+        yield _finding_on_copies(alike)
 
 
-def _finding_on_copies(copies: pd.DataFrame) -> Finding:
+def _finding_on_copies(alike: pd.DataFrame) -> Finding:
     """Describe rows that show the same picture. They spoil a run if they are in different classes or splits."""
-    kind = "Exact duplicates" if copies["digest"].nunique() == 1 else "Near duplicates"
-    crossed = [name for column, name in (("label", "classes"), ("split", "splits")) if copies[column].nunique() > 1]
+    kind = "Exact duplicates" if alike["digest"].nunique() == 1 else "Near duplicates"
+    crossed = [name for column, name in (("label", "classes"), ("split", "splits")) if alike[column].nunique() > 1]
     where = f"across {' and '.join(crossed)}" if crossed else "within a class"
 
     descriptions = []
-    for row in copies.itertuples():
+    for row in alike.itertuples():
         label_and_split = [str(part) for part in (row.label, row.split) if part != ""]
         descriptions.append(f"{row.id} ({', '.join(label_and_split)})")
-    return Finding(f"{kind} {where}", in_a_line(descriptions), spoils=bool(crossed), images=tuple(copies["id"]))
+    return Finding(f"{kind} {where}", in_a_line(descriptions), spoils=bool(crossed), images=tuple(alike["id"]))

@@ -15,7 +15,6 @@ import pandas as pd
 from fsl.data.case import Case
 from fsl.data.catalog import Catalog, Rows
 from fsl.data.names import folded
-from fsl.data.patients.grouping import patient_ids
 from fsl.data.tables.extra_columns import as_category, named_columns
 from fsl.errors import in_a_line
 from fsl.images.origins import Origin, origin_of
@@ -141,8 +140,7 @@ def _file_clues(catalog: Catalog, rows: Rows) -> list[Clue]:
     ]
     # In a folder of images with no table, the folders are what gives the labels.
     if catalog.header or isinstance(source, ListSource):
-        patients = patient_ids(catalog)
-        folders = [_folder(source, catalog.cases[row], patients[row]) for row in rows]
+        folders = [_folder(source, catalog.cases[row]) for row in rows]
         clues.append(Clue("the folder", _numbered(folders), FOLDER_ADVICE))
     # A clue that divides the images just as another of its name does would only weaken the test.
     return list({(clue.name, pd.factorize(clue.values)[0].tobytes()): clue for clue in clues}.values())
@@ -153,12 +151,12 @@ def _origin(source: FileSource | ListSource, image_id: str) -> Origin:
     return Origin(*source.open(image_id).size) if file is None else origin_of(file)
 
 
-def _folder(source: FileSource | ListSource, case: Case, patient: str) -> str:
+def _folder(source: FileSource | ListSource, case: Case) -> str:
     """Return the folders above an image, down to the first that is named after its class or its patient."""
     path = Path(case.id) if isinstance(source, FileSource) else file_of(source, case.id)
     if path is None:
         return ""
-    own_names = (folded(str(case.label)), folded(patient))
+    own_names = (folded(str(case.label)), folded(case.patient or case.named_group))
     return "/".join(takewhile(lambda folder: folded(folder) not in own_names, path.parent.parts))
 
 

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from fsl.classifier.balancing import Tier, are_equal_in_size, fit_tiers, plan_tiers, score_tiers
-from fsl.classifier.familiarity import as_vectors, cosine_distances, distances_to_other_patients, familiar_distance
+from fsl.classifier.familiarity import as_vectors, cosine_distances, distances_to_other_patients
 from fsl.classifier.folds import usable_folds
+from fsl.classifier.novelty import Novelty, held_out_angles
 from fsl.classifier.self_training import UnlabelledFeatures, are_usable, with_unlabelled
 from fsl.heads import Head, State
 from fsl.metrics.assessment import LabelledPredictions
@@ -41,7 +42,7 @@ class Answers(NamedTuple):
         probabilities: The probability of each class, [Q, C].
         plausible: Which classes are in each image's conformal prediction set, [Q, C]. False does not rule out a class
             that has too few patients for the coverage: see `Classifier.not_ruled_out`.
-        unfamiliar: Which images are unusually far from every labelled image, [Q].
+        unfamiliar: Which images are unlike the labelled ones, and may be of another class or kind, [Q].
         nearest: The positions of the nearest labelled images, nearest first, [Q, up to 3].
     """
 
@@ -66,7 +67,7 @@ class Calibrated:
         held_out_scores: Their scores [N, C] from fits that left their patients out. A row is NaN where that would have
             left a class empty. If the classifier uses facts beside the image, their scores are included.
         temperature: What scores are divided by before the softmax.
-        familiar_distance: The cosine distance to the nearest labelled image beyond which an image is unfamiliar.
+        novelty: The rule by which an image is unfamiliar.
         tiers: For classes of unequal size, the head's fits to balanced subsamples, which take the place of `state`.
         is_adapted: Whether the backbone was tuned to the labelled images.
         unlabelled_images: How many unlabelled images the head learned from too.
@@ -80,7 +81,7 @@ class Calibrated:
     groups: Tensor
     held_out_scores: Tensor
     temperature: float
-    familiar_distance: float
+    novelty: Novelty
     tiers: list[Tier]
     is_adapted: bool
     unlabelled_images: int
@@ -103,7 +104,7 @@ class Calibrated:
         1. Fit the head on all the images, or on balanced subsamples if the classes are unequal in size.
         2. Score each patient's images with a head fitted in the same way on the other patients (cross-validation).
         3. Fit the softmax's temperature to those scores (temperature scaling).
-        4. Find the distance within which most images have an image of another patient.
+        4. Find how novel an ordinary image is, beside other patients' images.
 
         Features from a backbone that was tuned to these images would flatter steps 2 to 4. Give `tuned_features` with
         them, and each fold is judged by a backbone that never saw it.
@@ -128,15 +129,19 @@ class Calibrated:
         if not scores.isfinite().all(dim=1).any():
             # No patient can be held out, so the scores of the images that the head was fitted on must do.
             scores = _scores(head, state, tiers, features)
+        temperature = temperature_of(task, scores, labels, groups)
 
+        vectors = as_vectors(features)
+        angles = None if tuned_features else held_out_angles(task, vectors, labels, groups)
+        probabilities = task.probabilities(held_out_scores.double().numpy() / temperature)
         return cls(
             state=state,
-            features=as_vectors(features),
+            features=vectors,
             labels=labels,
             groups=groups,
             held_out_scores=held_out_scores,
-            temperature=temperature_of(task, scores, labels, groups),
-            familiar_distance=familiar_distance(distances, groups),
+            temperature=temperature,
+            novelty=Novelty.fit(distances, probabilities, groups, angles),
             tiers=tiers,
             is_adapted=tuned_features is not None,
             unlabelled_images=unlabelled_images,
@@ -173,7 +178,7 @@ class Calibrated:
     @property
     def flags_unfamiliar(self) -> bool:
         """Whether any image can be flagged. That takes two patients, to show how far apart ordinary images lie."""
-        return math.isfinite(self.familiar_distance)
+        return math.isfinite(self.novelty.limit)
 
     def scores(self, head: Head, features: Tensor) -> Tensor:
         """Return the head's scores [Q, C] of features [Q, D], or of maps [Q, D, h, w] if it uses those."""
@@ -192,9 +197,10 @@ class Calibrated:
         probabilities = self.probabilities(scores)
         plausible = self.plausible(probabilities, coverage)
 
-        distances = cosine_distances(as_vectors(features), self.features)
+        vectors = as_vectors(features)
+        distances = cosine_distances(vectors, self.features)
         nearest = distances.topk(min(NEAREST_EXAMPLES, len(self.features)), largest=False)
-        unfamiliar = nearest.values[:, 0] > self.familiar_distance
+        unfamiliar = self.novelty.flags(self.novelty.of(vectors, nearest.values[:, 0]), probabilities)
         return Answers(probabilities, plausible, unfamiliar.numpy(), nearest.indices.numpy())
 
     def no_answers(self) -> Answers:

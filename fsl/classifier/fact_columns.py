@@ -1,6 +1,7 @@
 """Turning the text in a column of the user's table into numbers for a regression."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import compress
 from typing import Self
 
@@ -62,10 +63,10 @@ class FactColumn:
     def encode(self, cells: list[str]) -> Floats:
         """Return standardised numbers [N, 1], or centred indicators [N, K] of the K categories."""
         if self.scale:
-            clipped = as_numbers(cells).clip(self.scale["low"], self.scale["high"])
+            clipped = self._numbers(cells).clip(self.scale["low"], self.scale["high"])
             return np.nan_to_num((clipped - self.scale["mean"]) / self.scale["deviation"])[:, None]
         categories = np.array([as_category(text) for text in cells], dtype=object)
-        indicators = categories[:, None] == np.array(list(self.shares), dtype=object)
+        indicators = categories[:, None] == np.array(self._categories, dtype=object)
         is_known = indicators.any(axis=1, keepdims=True)
         return is_known * (indicators - np.array(list(self.shares.values())))
 
@@ -75,7 +76,7 @@ class FactColumn:
             return [Note("blank_column", f"The column {self.name} is blank in every row, so it adds nothing.")]
         if self.scale:
             return [*notes_on_text_among_numbers(self.name, cells), *self._notes_on_range(cells)]
-        unknown = [text for text in cells if as_category(text) and as_category(text) not in self.shares]
+        unknown = [text for text in cells if as_category(text) and as_category(text) not in self._categories]
         if not unknown:
             return []
         message = (
@@ -84,11 +85,19 @@ class FactColumn:
         )
         return [Note("unknown_values", message, sorted(set(unknown)))]
 
+    @cached_property
+    def _categories(self) -> list[str]:
+        return [as_category(category) for category in self.shares]
+
+    def _numbers(self, cells: list[str]) -> Floats:
+        """Read cells beside the fitted range, which tells whether -1 is a value or stands for "unknown"."""
+        return as_numbers([*cells, str(self.scale["low"]), str(self.scale["high"])])[: len(cells)]
+
     def _notes_on_range(self, cells: list[str]) -> list[Note]:
         """Name numbers far outside the fitted ones, such as 999 for "unknown", or all outside if most of them are."""
         low = self.scale["low"]
         high = self.scale["high"]
-        numbers = as_numbers(cells)
+        numbers = self._numbers(cells)
         distances = np.abs(numbers - numbers.clip(low, high))
         are_mostly_outside = (distances > 0).sum() > (distances == 0).sum()
         allowed = 0 if are_mostly_outside else high - low

@@ -1,5 +1,6 @@
 """The saved classifier's format: one file of tensors and plain values, so that loading it never runs code."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 
@@ -8,8 +9,9 @@ import torch
 from fsl.classifier.calibrated import Calibrated
 from fsl.classifier.fact_columns import FactColumn
 from fsl.classifier.facts import Facts
-from fsl.classifier.fit_record import FitRecord
+from fsl.classifier.fit_record import FitRecord, PrivateRecord
 from fsl.classifier.fitted import Example, FittedClassifier
+from fsl.classifier.novelty import Novelty
 from fsl.classifier.operating_point import OperatingPoint
 from fsl.errors import UserError
 from fsl.models.checkpoint import (
@@ -22,8 +24,8 @@ from fsl.models.checkpoint import (
 from fsl.models.model import Model
 from fsl.notes import Note
 from fsl.registry import Spec
-from fsl.storage.file_names import CLASSIFIER_FILE
-from fsl.storage.migrations import damaged, format_stamp
+from fsl.storage.file_names import CLASSIFIER_FILE, FIT_RECORD
+from fsl.storage.migrations import damaged, format_stamp, upgrade
 from fsl.storage.torch_files import load_plain_values
 
 REMEDY = "Give a folder that medfsl fit wrote."
@@ -39,15 +41,17 @@ def require_storable(head: Spec, backbone: Spec) -> None:
 
 
 def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
-    """Write `classifier.pt` into a folder that is being staged."""
+    """Write `classifier.pt` into a folder that is being staged, and beside it what could tell who was in the fit."""
     model = classifier.model
+    record = classifier.fit_record
+    calibrated = {name: value for name, value in vars(classifier.calibrated).items() if name != "task"}
     require_storable(model.head_spec, model.backbone_spec)
     stored = model.describe() | {
         "format": CLASSIFIER_FORMAT,
         **format_stamp("classifier"),
         "state_dict": model.weights(),
         "classes": classifier.classes,
-        "calibrated": {name: value for name, value in vars(classifier.calibrated).items() if name != "task"},
+        "calibrated": calibrated | {"novelty": classifier.calibrated.novelty.to_stored()},
         "has_groups": classifier.has_groups,
         "warnings": [str(note) for note in classifier.warnings],
         "warning_kinds": [note.kind for note in classifier.warnings],
@@ -57,9 +61,12 @@ def save_classifier(classifier: FittedClassifier, folder: Path) -> None:
         "record": classifier.record,
         "facts": classifier.facts and asdict(classifier.facts),
         "operating_point": classifier.operating_point and classifier.operating_point.to_stored(),
-        "seen": classifier.fit_record and classifier.fit_record.to_stored(),
+        "seen": record and {"salt": record.salt.hex(), "images": torch.from_numpy(record.image_digests)},
     }
     write_checkpoint(folder / CLASSIFIER_FILE, stored)
+    if record and record.private:
+        private = {**format_stamp("fit_record"), "salt": record.salt.hex(), "record": record.private.to_stored()}
+        write_checkpoint(folder / FIT_RECORD, private)
 
 
 def load_classifier(path: Path) -> FittedClassifier:
@@ -74,12 +81,12 @@ def load_classifier(path: Path) -> FittedClassifier:
         raise UserError(f"{file} is not a classifier. {REMEDY}")
     stored = upgraded_model("classifier", stored, file)
     try:
-        return _rebuild(stored)
+        return _rebuild(stored, file)
     except (KeyError, TypeError, ValueError, AttributeError, RuntimeError):
         raise damaged("classifier", file) from None
 
 
-def _rebuild(stored: Stored) -> FittedClassifier:
+def _rebuild(stored: Stored, file: Path) -> FittedClassifier:
     model = Model(stored_spec(stored, "head"), stored_spec(stored, "backbone"), stored["image_size"])
     model.load_state_dict(stored["state_dict"])
     model.restore(stored)
@@ -88,12 +95,26 @@ def _rebuild(stored: Stored) -> FittedClassifier:
     return FittedClassifier(
         model=model.eval(),
         classes=stored["classes"],
-        calibrated=Calibrated(**stored["calibrated"]),
+        calibrated=Calibrated(
+            **stored["calibrated"] | {"novelty": Novelty.from_stored(stored["calibrated"]["novelty"])}
+        ),
         has_groups=stored["has_groups"],
         warnings=[Note(kind, message) for kind, message in warnings],
         examples=[Example(name, jpeg.numpy().tobytes()) for name, jpeg in stored["examples"]],
         record=stored["record"],
         facts=facts and Facts(**facts | {"columns": [FactColumn(**column) for column in facts["columns"]]}),
         operating_point=stored["operating_point"] and OperatingPoint.from_stored(stored["operating_point"]),
-        fit_record=stored["seen"] and FitRecord.from_stored(stored["seen"]),
+        fit_record=stored["seen"] and _fit_record(stored["seen"], file.with_name(FIT_RECORD)),
+    )
+
+
+def _fit_record(seen: Stored, private_file: Path) -> FitRecord:
+    """Join the two parts of the record. A private file of another fit, or of another owner, counts as absent."""
+    private = seen.get("private")
+    if private is None and private_file.is_file() and os.access(private_file, os.R_OK):
+        stored = upgrade("fit_record", load_plain_values(private_file), private_file)
+        if stored["salt"] == seen["salt"]:
+            private = stored["record"]
+    return FitRecord(
+        bytes.fromhex(seen["salt"]), seen["images"].numpy(), private and PrivateRecord.from_stored(private)
     )

@@ -12,16 +12,19 @@ from fsl.classifier.calibrated import Answers, Calibrated
 from fsl.classifier.facts import Facts
 from fsl.classifier.fit_record import OVERLAP_UNKNOWN, FitRecord
 from fsl.classifier.operating_point import OperatingPoint
+from fsl.classifier.review import BLANK, UNFAMILIAR, UNREADABLE
 from fsl.classifier.self_training import CPU
+from fsl.data.case import Picture
 from fsl.data.catalog import Catalog
-from fsl.data.patients.grouping import patient_ids
+from fsl.data.signatures import signatures_of
 from fsl.data.tables.extra_columns import select_columns
 from fsl.data.tables.reading import fold_name
 from fsl.errors import UserError, bullets, counted, in_a_line
 from fsl.heads.calling import float32_with_gradients
+from fsl.images.similarity import Signatures, are_blank
 from fsl.images.sources import described
 from fsl.metrics.assessment import Assessment, Decisions, LabelledPredictions
-from fsl.metrics.calibration import Floats, groups_needed
+from fsl.metrics.calibration import Floats, Mask, groups_needed
 from fsl.metrics.estimates import MIN_PATIENTS_TO_JUDGE
 from fsl.metrics.subgroups import subgroup_masks
 from fsl.models.model import Model
@@ -43,7 +46,14 @@ class Predictions(NamedTuple):
     ids: list[str]  # The images that could be read.
     answers: Answers
     faults: dict[str, str]  # Why each of the others couldn't be, by its id.
-    digests: list[str]  # Of the contents of `ids`, if the cache was used. Otherwise it is empty.
+    digests: list[str]  # Of the contents of `ids`, if the cache was used. Otherwise they are blank.
+    signatures: Signatures  # Of the same.
+    review: dict[str, str]  # Why an image can't be relied on, by its id: it is unreadable, blank or unfamiliar.
+
+    @property
+    def for_review(self) -> Mask:
+        """Which of the images that could be read can't be relied on."""
+        return np.array([image_id in self.review for image_id in self.ids], dtype=bool)
 
     def require_all_read(self) -> None:
         if self.faults:
@@ -60,7 +70,7 @@ class FittedClassifier:
     Attributes:
         facts: What it learned from columns of the user's table, if it was given any.
         operating_point: Its threshold between positive and negative, if it was asked for one.
-        fit_record: Digests of the images and patients that it was fitted on, if it keeps them.
+        fit_record: What it remembers of the images and patients that it was fitted on, if anything.
         record: The data's fingerprint, the settings and the versions, as plain values that name no file.
         unlabelled_notes: What `fit` left out of the unlabelled images. They name files, so they are never stored.
     """
@@ -120,19 +130,34 @@ class FittedClassifier:
             with float32_with_gradients(CPU):
                 parts.append(self.calibrated.answer(self.model.head, chunk.features, coverage, fact_scores))
         answers = Answers._make(np.concatenate(column) for column in zip(*parts, strict=True))
-        return Predictions([name for name in ids if name not in faults], answers, faults, digests)
 
-    def decisions(self, probabilities: Floats) -> Decisions | None:
+        read = [name for name in ids if name not in faults]
+        digests = digests or [""] * len(read)
+        signatures = signatures_of(catalog.source, list(map(Picture, read, digests)))
+        is_blank = are_blank(signatures)
+        review = dict.fromkeys(compress(read, answers.unfamiliar), UNFAMILIAR)
+        review |= dict.fromkeys(compress(read, is_blank), BLANK)
+        review |= dict.fromkeys(faults, UNREADABLE)
+        answers = answers._replace(unfamiliar=answers.unfamiliar | is_blank)
+        return Predictions(read, answers, faults, digests, signatures, review)
+
+    def decisions(self, probabilities: Floats, for_review: Mask | None = None) -> Decisions | None:
         """Return the decisions for probabilities [Q, C], or None if there is no operating point."""
         point = self.operating_point
         if point is None:
             return None
-        return Decisions(point.positive, point.positive_probability(probabilities), point.is_positive(probabilities))
+        is_positive = point.is_positive(probabilities)
+        if for_review is not None:
+            is_positive |= for_review
+        return Decisions(point.positive, point.positive_probability(probabilities), is_positive)
 
     def assess(self, predictions: LabelledPredictions, coverage: float, prevalence: float | None = None) -> Assessment:
         """Measure probabilities against the truth, with the sets and decisions that the classifier makes of them."""
-        plausible = self.calibrated.plausible(predictions.probabilities, coverage)
-        predictions = replace(predictions, plausible=plausible, decisions=self.decisions(predictions.probabilities))
+        plausible = predictions.plausible
+        if plausible is None:
+            plausible = self.calibrated.plausible(predictions.probabilities, coverage)
+        decisions = self.decisions(predictions.probabilities, predictions.for_review)
+        predictions = replace(predictions, plausible=plausible, decisions=decisions)
         return self.calibrated.task.assess(predictions, prevalence)
 
     def assess_subgroups(
@@ -180,7 +205,7 @@ class FittedClassifier:
         """Warn of the predictions that will look better than new patients' would. `catalog` holds their cases."""
         if self.fit_record is None:
             return [OVERLAP_UNKNOWN]
-        overlap = self.fit_record.overlap(predictions.digests, patient_ids(catalog))
+        overlap = self.fit_record.overlap(catalog, predictions.digests, predictions.signatures)
         notes = []
         if fitted := list(compress(predictions.ids, overlap.same_image)):
             images = counted(len(fitted), "image")

@@ -1,6 +1,5 @@
 """The one fit, from a user's keys to a classifier and its figures. `fit`, `fsl.Classifier` and the page all call it."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -13,6 +12,7 @@ from fsl.classifier.cross_validation import CrossValidation
 from fsl.classifier.facts import Facts
 from fsl.classifier.fit_record import FitRecord
 from fsl.classifier.fitted import Example, FittedClassifier
+from fsl.classifier.lesions import lesion_numbers
 from fsl.classifier.operating_point import OperatingPoint, positive_class_numbers
 from fsl.classifier.self_training import CPU, require_self_trainable
 from fsl.classifier.unlabelled import Unlabelled, embed_unlabelled
@@ -21,7 +21,6 @@ from fsl.config.commands import DEFAULT_COVERAGE, FitOptions
 from fsl.config.request import Request
 from fsl.data.catalog import Catalog
 from fsl.data.decoded import thumbnail
-from fsl.data.patients.grouping import patient_numbers
 from fsl.data.subsets import only_split, splits_to_use
 from fsl.data.tables.extra_columns import named_columns, require_no_labels
 from fsl.errors import UserError, counted, in_a_line
@@ -56,7 +55,8 @@ def fit_classifier(
     settings = request.settings()
     device = find_device(settings.trainer["accelerator"])
 
-    catalog = only_split(building.load_data(request, settings), options.use)
+    everything = building.load_data(request, settings)
+    catalog = only_split(everything, options.use, usual=["train", "val"])
     fact_cells = named_columns(catalog, options.extra_columns, "data.extra_columns")
     subgroup_cells = named_columns(catalog, options.subgroups, "subgroups")
     require_no_labels(fact_cells, catalog.column("label"))
@@ -71,12 +71,13 @@ def fit_classifier(
     announce(unlabelled_notes)
     facts = None
     if options.extra_columns:
-        facts = Facts.fit(fact_cells, calibrated, patient_numbers(catalog))
+        facts = Facts.fit(fact_cells, calibrated, catalog.group_numbers)
         announce(facts.notes_on(fact_cells))
         calibrated = facts.added_to(calibrated)
     point = None
     if options.positive is not None:
-        point = OperatingPoint.fit(calibrated, classes, options.positive, options.sensitivity)
+        lesions = lesion_numbers(catalog.cases)
+        point = OperatingPoint.fit(calibrated, classes, options.positive, options.sensitivity, lesions)
     announce(notes_on_subgroups(subgroup_cells))
 
     warnings = [
@@ -94,15 +95,18 @@ def fit_classifier(
         examples=_examples(catalog) if options.keep_examples else [],
         facts=facts,
         operating_point=point,
-        fit_record=FitRecord.of(catalog),
-        record={"fingerprint": catalog.fingerprint, "versions": versions(), "settings": data | options.recorded()},
+        fit_record=FitRecord.of(catalog, everything),
+        record={
+            "fingerprint": catalog.fingerprint,
+            "grouping": catalog.grouping.summary,
+            "versions": versions(),
+            "settings": data | options.recorded(),
+        },
         unlabelled_notes=unlabelled_notes,
     )
     figures = CrossValidation.of(classifier, DEFAULT_COVERAGE, options.prevalence)
-    # The fit's groups may be lesions. Subgroups count patients, so that no one patient's value is shown.
-    judged = calibrated.judged
-    by_patient = replace(calibrated.held_out, groups=patient_numbers(catalog)[judged])
-    figures.assessment.subgroups = classifier.assess_subgroups(by_patient, DEFAULT_COVERAGE, subgroup_cells[judged])
+    judged_cells = subgroup_cells[calibrated.judged]
+    figures.assessment.subgroups = classifier.assess_subgroups(calibrated.held_out, DEFAULT_COVERAGE, judged_cells)
     return catalog, figures
 
 
@@ -180,14 +184,8 @@ def _fit_head(
 def _data_warnings(model: Model, catalog: Catalog) -> list[Note]:
     notes = []
     if not catalog.has_groups:
-        message = "The data names no patients. If one gave several images, the held-out figures are too high."
+        message = "Nothing in the data names patients. If one gave several images, the held-out figures are too high."
         notes.append(Note("no_groups", message))
-    if len(np.unique(patient_numbers(catalog))) < len(set(catalog.column("group"))):
-        message = (
-            "The fit held out lesions, and counted each as a patient. Some patients have several, so its figures may "
-            "be too high. Fit with the patients' column as data.group_column."
-        )
-        notes.append(Note("lesions_as_patients", message))
     labels_per_image = catalog.table.groupby("digest")["label"].nunique()
     if disputed := int((labels_per_image > 1).sum()):
         message = f"The data gives more than one label to {counted(disputed, 'image')}. medfsl check lists them."

@@ -5,14 +5,24 @@ from dataclasses import dataclass
 from itertools import compress
 from typing import Any, Self
 
-from fsl.classifier.fit_record import OVERLAP_UNKNOWN, FitRecord, Overlap
+import numpy as np
+
+from fsl.classifier.fit_record import OVERLAP_UNKNOWN, Overlap
 from fsl.classifier.fitted import FittedClassifier
 from fsl.data.catalog import Catalog
-from fsl.data.patients.grouping import patient_ids
+from fsl.data.signatures import signatures_of
 from fsl.errors import UserError, counted, in_a_line
+from fsl.images.similarity import are_blank
 from fsl.metrics.calibration import Mask, Numbers
 from fsl.notes import Note
+from fsl.storage.file_names import FIT_RECORD
 from fsl.tasks.base import NO_TARGET
+
+NO_PRIVATE_RECORD = Note(
+    "patients_unknown",
+    f"The classifier came without its {FIT_RECORD}, so medfsl can recognise the very files that it was fitted on, but "
+    "no other copy of them and no patient.",
+)
 
 
 @dataclass(frozen=True)
@@ -21,10 +31,9 @@ class HeldOutImages:
 
     Attributes:
         catalog: The N images.
-        labels: The classifier's numbers for their classes, [N].
+        labels: The classifier's numbers for their classes, or `NO_TARGET` for a class that it lacks, [N].
         shared: What all the data has in common with the fit, or None if the classifier can't tell.
         same_source: Whether the images of patient ids that the fit had too were left out.
-        unknown_labels: How many images were left out for each label that the classifier doesn't have.
         notes: All that in words.
     """
 
@@ -32,30 +41,37 @@ class HeldOutImages:
     labels: Numbers
     shared: Overlap | None
     same_source: bool
-    unknown_labels: dict[str, int]
     notes: list[Note]
 
     @classmethod
-    def of(cls, classifier: FittedClassifier, catalog: Catalog, same_source: bool) -> Self:
-        """Choose from a loaded catalog. With `same_source`, a patient id that the fit had means the same person."""
+    def of(cls, classifier: FittedClassifier, catalog: Catalog, same_source: bool | None) -> Self:
+        """Choose from a loaded catalog. `same_source` says whether an id that the fit had means the same person."""
         labels = classifier.calibrated.task.match_classes(catalog.column("label"), classifier.classes)
-        is_known = labels != NO_TARGET
-        if not is_known.any():
+        if (labels == NO_TARGET).all():
             raise UserError(
                 f"The classifier has none of this data's labels ({in_a_line(catalog.class_names)}). Write them as it "
                 f"does: {in_a_line(classifier.class_names)}."
             )
-        unknown_labels = dict(sorted(Counter(compress(catalog.column("label"), ~is_known)).items()))
 
         overlap = None
-        is_scored = is_known
+        is_new = np.ones(len(catalog), dtype=bool)
         notes = [OVERLAP_UNKNOWN]
         if (record := classifier.fit_record) is not None:
-            overlap = record.overlap(catalog.column("digest"), patient_ids(catalog))
-            is_scored = _without_overlap(is_known, overlap, same_source)
-            notes = _notes_on_overlap(record, catalog, overlap, same_source)
-        notes += _notes_on_labels(classifier, unknown_labels, labels[is_scored])
-        return cls(catalog.only(is_scored), labels[is_scored], overlap, same_source, unknown_labels, notes)
+            signatures = signatures_of(catalog.source, catalog.pictures())
+            overlap = record.overlap(catalog, catalog.column("digest"), signatures)
+            same_source = _is_same_source(overlap) if same_source is None else same_source
+            of_fitted_patients = _of_fitted_patients(catalog, overlap, same_source, are_blank(signatures))
+            is_new = ~overlap.same_image & ~of_fitted_patients
+            notes = [] if record.private else [NO_PRIVATE_RECORD]
+            notes += _notes_on_overlap(catalog, overlap, of_fitted_patients, same_source)
+        if (labels[is_new] == NO_TARGET).all():
+            raise UserError(
+                "Nothing is left to score, as the classifier was fitted on every image of its classes, or on its "
+                "patient. Give other patients' images, or mark some as test in a column named split, and fit again."
+            )
+        new = catalog.only(is_new)
+        notes += _notes_on_labels(classifier, new, labels[is_new])
+        return cls(new, labels[is_new], overlap, bool(same_source), notes)
 
     @property
     def overlap(self) -> int | None:
@@ -69,50 +85,56 @@ class HeldOutImages:
             "matching_patients": None if self.shared is None else len(self.shared.patient_ids),
             "matching_patient_images": None if self.shared is None else int(self.shared.same_patient_id.sum()),
             "same_source": self.same_source,
-            "unknown_labels": self.unknown_labels,
+            "unknown_labels": _unknown_labels(self.catalog, self.labels),
         }
 
 
-def _without_overlap(is_known: Mask, overlap: Overlap, same_source: bool) -> Mask:
-    is_new = is_known & ~overlap.same_image
-    is_scored = is_new & ~overlap.same_patient_id if same_source else is_new
-    if not is_scored.any():
-        what = "image or its patient" if is_new.any() else "image"
+def _is_same_source(overlap: Overlap) -> bool:
+    if overlap.patient_ids and not overlap.is_same_source:
         raise UserError(
-            f"Nothing is left to score, as every {what} was in the classifier's fit. Give other patients' images, or "
-            "fit with use=train and validate with use=test."
+            f"The fit had {counted(len(overlap.patient_ids), 'patient id')} of this data too "
+            f"({in_a_line(overlap.patient_ids)}). Give same_source=true if they are the same people, to leave them "
+            "out, or same_source=false if two clinics happen to share those ids."
         )
-    return is_scored
+    return overlap.is_same_source
 
 
-def _notes_on_overlap(record: FitRecord, catalog: Catalog, overlap: Overlap, same_source: bool) -> list[Note]:
+def _of_fitted_patients(catalog: Catalog, overlap: Overlap, same_source: bool, is_blank: Mask) -> Mask:
+    """Say which images [N] are new, but share a group with a copy of a fitted image or with a fitted patient's id."""
+    is_known = overlap.same_image & ~is_blank
+    if same_source:
+        is_known |= overlap.same_patient_id
+    groups = catalog.group_numbers
+    return np.isin(groups, groups[is_known]) & ~overlap.same_image
+
+
+def _notes_on_overlap(catalog: Catalog, overlap: Overlap, of_fitted_patients: Mask, same_source: bool) -> list[Note]:
     notes = []
-    if fitted := list(compress(catalog.column("id"), overlap.same_image)):
-        notes.append(Note("overlap", f"Left out {counted(len(fitted), 'image')} that the fit had too.", fitted))
-    if overlap.patient_ids:
-        ids = counted(len(overlap.patient_ids), "patient id")
-        images = counted(int(overlap.same_patient_id.sum()), "image")
-        message = (
-            f"The fit had {ids} of this data too, with {images} here. If they are the same people, these figures are "
-            "too high, and same_source=true leaves them out."
-        )
-        if same_source:
-            message = f"Left out {images} with {ids} that the fit had too, as same_source=true asks."
+    ids = catalog.column("id")
+    if fitted := list(compress(ids, overlap.same_image)):
+        message = f"Left out {counted(len(fitted), 'image')} that the fit had too, or a copy of."
+        notes.append(Note("overlap", message, fitted))
+    if others := list(compress(ids, of_fitted_patients)):
+        message = f"Left out {counted(len(others), 'image')} of patients whom the fit had too."
+        notes.append(Note("matching_patients", message, others))
+    if overlap.patient_ids and not same_source:
+        count = counted(len(overlap.patient_ids), "patient id")
+        message = f"The fit had {count} of this data too. They count as other people, as same_source=false asks."
         notes.append(Note("matching_patients", message, overlap.patient_ids))
-    if same_source and not (record.knows_patients and catalog.has_groups):
-        message = "same_source=true leaves nobody out, as it takes patient ids both in the fit and here."
-        notes.append(Note("patients_unknown", message))
     return notes
 
 
-def _notes_on_labels(classifier: FittedClassifier, unknown_labels: dict[str, int], labels: Numbers) -> list[Note]:
+def _unknown_labels(catalog: Catalog, labels: Numbers) -> dict[str, int]:
+    """Count the images of each label that the classifier doesn't have."""
+    return dict(sorted(Counter(compress(catalog.column("label"), labels == NO_TARGET)).items()))
+
+
+def _notes_on_labels(classifier: FittedClassifier, catalog: Catalog, labels: Numbers) -> list[Note]:
     notes = []
-    if unknown_labels:
+    if unknown_labels := _unknown_labels(catalog, labels):
         counts = in_a_line(f"{name} ({count:,})" for name, count in unknown_labels.items())
         images = counted(sum(unknown_labels.values()), "image")
-        message = (
-            f"Left out {images} with a label that the classifier doesn't have, and so always gets wrong: {counts}."
-        )
+        message = f"The accuracy counts as wrong {images} with a label that the classifier doesn't have: {counts}."
         notes.append(Note("unknown_labels", message))
     present = set(labels.tolist())
     if absent := [name for number, name in enumerate(classifier.class_names) if number not in present]:

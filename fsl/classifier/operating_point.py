@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fsl.classifier.calibrated import Calibrated
+from fsl.classifier.lesions import lesion_probabilities
 from fsl.errors import UserError, counted, in_a_line, suggestion
 from fsl.metrics.calibration import ROUNDING_ERROR, Floats, Mask, Numbers, conformal_threshold, groups_needed
 from fsl.metrics.estimates import MIN_PATIENTS_TO_JUDGE, Estimate
@@ -18,7 +19,7 @@ DEFAULT_SENSITIVITY = 0.9
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """Calls an image positive when the probabilities of the positive classes add up to a threshold or more.
+    """Calls an image or a lesion positive when the probabilities of the positive classes add up to a threshold or more.
 
     The rates are those of the labelled images, each scored by a fit that left its patient out.
 
@@ -40,11 +41,18 @@ class OperatingPoint:
 
     @classmethod
     def fit(
-        cls, calibrated: Calibrated, classes: Sequence[object], positive: Sequence[object], sensitivity: float | None
+        cls,
+        calibrated: Calibrated,
+        classes: Sequence[object],
+        positive: Sequence[object],
+        sensitivity: float | None,
+        lesions: Numbers,
     ) -> Self:
         """Set the threshold from the held-out scores, so that new positive patients are found at that rate on average.
 
         `positive` names those of `classes` that are to be found. `sensitivity` is by default `DEFAULT_SENSITIVITY`.
+        The rate holds for images and for the `lesions` [N] that they show, and so for patients: a patient is found if
+        any lesion is.
         """
         numbers = positive_class_numbers(classes, positive)
         target = DEFAULT_SENSITIVITY if sensitivity is None else sensitivity
@@ -54,7 +62,13 @@ class OperatingPoint:
         probability = _sum_over(numbers, held_out.probabilities)
 
         truth = np.isin(labels, numbers)
-        threshold = _threshold(probability[truth], groups[truth], target)
+        _, first_images, lesion_of_image = np.unique(
+            lesions[calibrated.judged][truth], return_index=True, return_inverse=True
+        )
+        of_lesions = lesion_probabilities(calibrated, held_out.probabilities[truth], lesion_of_image)
+        for_images = _threshold(probability[truth], groups[truth], target)
+        for_lesions = _threshold(_sum_over(numbers, of_lesions), groups[truth][first_images], target)
+        threshold = min(for_images, for_lesions)
         is_right = (probability >= threshold) == truth
         return cls(
             positive=numbers,

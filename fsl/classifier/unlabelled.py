@@ -3,32 +3,28 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from fsl.classifier.self_training import MIN_UNLABELLED, UnlabelledFeatures, are_usable
 from fsl.data.case import Case, Picture
-from fsl.data.catalog import Catalog
-from fsl.data.decoded import decode
+from fsl.data.catalog import NO_LABEL, Catalog
 from fsl.data.folders.other_files import notes_on_other_files
 from fsl.data.folders.search import walk
-from fsl.data.names import as_text, folded
-from fsl.data.patients.grouping import dicom_patients
+from fsl.data.names import as_text
+from fsl.data.patients.ids import spellings
+from fsl.data.patients.links import Paths, ids_by_source, links_across, rows_by_key
+from fsl.data.signatures import read_signature, signatures_of
 from fsl.errors import UserError, counted
 from fsl.images.decoding import is_image
-from fsl.images.levels import UnreadableImage
-from fsl.images.resize import Resize
-from fsl.images.similarity import MIN_SIMILARITY, Signatures, signature
-from fsl.images.sources import FileSource, ImageSource, ListSource, for_each_image, read_each
+from fsl.images.similarity import Signatures, copies
+from fsl.images.sources import FileSource, ImageSource, ListSource, read_each
 from fsl.models.features import Embedder
 from fsl.notes import Note
-from fsl.progress import progress
 
 # Every fold of the cross-validation learns from them all again.
 MAX_UNLABELLED = 2000
@@ -98,9 +94,7 @@ def embed_unlabelled(unlabelled: Unlabelled, labelled: Catalog, embedder: Embedd
     ids, notes = _within_limit(list(unlabelled.folders))
     source = unlabelled.source
     contents, faults = read_each(
-        lambda image_id: (source.digest(image_id), _signature_of(source, image_id, embedder.resize)),
-        ids,
-        "Reading unlabelled images",
+        lambda image_id: (source.digest(image_id), read_signature(source, image_id)), ids, "Reading unlabelled images"
     )
     if faults:
         message = f"Left out {counted(len(faults), 'unlabelled image')} that can't be read."
@@ -108,7 +102,7 @@ def embed_unlabelled(unlabelled: Unlabelled, labelled: Catalog, embedder: Embedd
     digests = {image_id: digest for image_id, (digest, _) in contents.items()}
     signatures = np.array([found for _, found in contents.values()], dtype=np.float32)
 
-    originals = _originals(digests, signatures, labelled, embedder.resize)
+    originals = _originals(digests, signatures, labelled)
     if originals:
         message = f"Left out {counted(len(originals), 'copy', 'copies')} of labelled images among the unlabelled ones."
         notes.append(Note("unlabelled_copies", message, map(as_text, originals)))
@@ -136,28 +130,17 @@ def _within_limit(ids: list[str]) -> tuple[list[str], list[Note]]:
     return [ids[position] for position in sorted(chosen)], [Note("unlabelled_sampled", message)]
 
 
-def _signature_of(source: ImageSource, image_id: str, resize: Resize) -> Signatures:
-    return signature(Image.fromarray(decode(source, image_id, resize)))
-
-
-def _originals(
-    digests: dict[str, str], signatures: Signatures, labelled: Catalog, resize: Resize
-) -> dict[str, set[int]]:
-    """Return, for each unlabelled image that is a copy or a near duplicate, the rows of its labelled originals."""
+def _originals(digests: dict[str, str], signatures: Signatures, labelled: Catalog) -> dict[str, set[int]]:
+    """Return, for each unlabelled image that is a copy, the rows of its labelled originals."""
     if not digests:
         return {}
-    ids = np.array(list(digests), dtype=object)
-    digest_array = np.array(list(digests.values()))
-    originals = defaultdict(set)
-    labelled_signatures = for_each_image(partial(_signature_of, labelled.source, resize=resize), labelled.column("id"))
-    with progress("Looking for copies", len(labelled), "images") as bar:
-        for row, (digest, original) in enumerate(zip(labelled.column("digest"), labelled_signatures, strict=True)):
-            is_copy = digest_array == digest
-            if not isinstance(original, UnreadableImage):
-                is_copy |= signatures @ original >= MIN_SIMILARITY
-            for image_id in ids[is_copy]:
-                originals[image_id].add(row)
-            bar.update()
+    sets = list(map(str, copies(np.concatenate([signatures_of(labelled.source, labelled.pictures()), signatures]))))
+    rows_by_set = rows_by_key(sets[: len(labelled)])
+    rows_by_digest = rows_by_key(labelled.column("digest"))
+    originals = {}
+    for (image_id, digest), number in zip(digests.items(), sets[len(labelled) :], strict=True):
+        if rows := {*rows_by_set.get(number, ()), *rows_by_digest.get(digest, ())}:
+            originals[image_id] = rows
     return dict(sorted(originals.items()))
 
 
@@ -166,28 +149,42 @@ def _patients(
 ) -> list[tuple[str, int]]:
     """Pair unlabelled images with the numbers of the labelled patients whom they may show.
 
-    An image is a patient's if one of its folders or its DICOM patient id has that patient's name or id, or if it lies
-    in a folder beside copies of that patient's images and of no one else's. A false match only keeps an image
-    out of one fold, so every match counts.
+    An image is a patient's if one of its folders or its DICOM tags has an id of that patient's, if their paths share
+    an id, or if it lies in a folder beside copies of that patient's images and of no one else's. A false match only
+    keeps an image out of one fold, so every match counts.
     """
     patient_of_row = labelled.group_numbers.tolist()
-    patients_by_name = defaultdict(set)
-    dicom_ids = dicom_patients(labelled.source, labelled.column("id"))
-    for patient, group, dicom_id in zip(patient_of_row, labelled.column("group"), dicom_ids, strict=True):
-        for name in filter(None, (group, dicom_id)):
-            patients_by_name[folded(name)].add(patient)
+    patients_by_spelling = defaultdict(set)
+    for names in ids_by_source(labelled).values():
+        for name, rows in rows_by_key(names).items():
+            for spelling in spellings(name):
+                patients_by_spelling[spelling].update(patient_of_row[row] for row in rows)
 
     copied_by_folder: dict[tuple[str, ...], set[int]] = defaultdict(set)
-    for image_id, rows in originals.items():
-        copied_by_folder[unlabelled.folders[image_id]] |= {patient_of_row[row] for row in rows}
+    for image_id, original_rows in originals.items():
+        copied_by_folder[unlabelled.folders[image_id]] |= {patient_of_row[row] for row in original_rows}
 
+    others = Catalog.of(unlabelled.source, [Case.of(image_id, NO_LABEL) for image_id in ids])
+    tags = ids_by_source(others).values()
+    by_path = _patients_by_path(others, labelled)
     pairs = []
-    for image_id, dicom_id in zip(ids, dicom_patients(unlabelled.source, ids), strict=True):
+    for row, image_id in enumerate(others.column("id")):
         folders = unlabelled.folders[image_id]
-        patients = set()
-        for name in (*folders, dicom_id):
-            patients |= patients_by_name.get(folded(as_text(name)), set())
+        patients = by_path[row]
+        for name in (*folders, *(names[row] for names in tags)):
+            for spelling in spellings(name):
+                patients |= patients_by_spelling.get(spelling, set())
         if len(copied_by_folder[folders]) == 1:
             patients |= copied_by_folder[folders]
         pairs += [(image_id, patient) for patient in sorted(patients)]
     return pairs
+
+
+def _patients_by_path(others: Catalog, labelled: Catalog) -> dict[int, set[int]]:
+    """Return the numbers of the labelled patients whom the path of each of the `others` points to, by its row."""
+    patient_of_row = labelled.group_numbers.tolist()
+    patients: dict[int, set[int]] = defaultdict(set)
+    for _, labelled_rows, other_rows in links_across(Paths.of(labelled), Paths.of(others)):
+        for row in other_rows:
+            patients[row].update(patient_of_row[labelled_row] for labelled_row in labelled_rows)
+    return patients

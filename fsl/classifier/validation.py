@@ -4,23 +4,25 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
 from fsl.classifier.file import load_classifier
 from fsl.classifier.fitted import FittedClassifier, Predictions, too_few_to_judge
 from fsl.classifier.held_out_images import HeldOutImages
-from fsl.classifier.verdicts import Verdicts, group_verdicts
+from fsl.classifier.review import REVIEW
+from fsl.classifier.verdicts import Verdicts, group_verdicts, verdict_name
 from fsl.config.building import read_data, skips_missing_images
 from fsl.config.commands import ValidateOptions
 from fsl.config.request import Request
 from fsl.config.settings import Settings
-from fsl.data.catalog import Catalog
 from fsl.data.loading import add_digests_and_groups
-from fsl.data.patients.grouping import patient_numbers
 from fsl.data.subsets import only_split
 from fsl.data.tables.extra_columns import named_columns
 from fsl.errors import UserError, counted
+from fsl.images.sources import described
 from fsl.metrics.assessment import Assessment, LabelledPredictions
-from fsl.metrics.calibration import Numbers
+from fsl.metrics.calibration import Mask, Numbers
+from fsl.metrics.estimates import Estimate
 from fsl.metrics.subgroups import notes_on_subgroups
 from fsl.models.hardware import find_device
 from fsl.notes import Note, announce
@@ -34,18 +36,15 @@ class GroupLevel(NamedTuple):
 
     Attributes:
         verdicts: What the classifier said of each.
-        labels: The number of each one's true class, or `NO_TARGET` if its images have several, [G].
-        assessment: The figures of those that have one.
+        labels: The number of the true class that each is judged on, or `NO_TARGET` if the classifier lacks it, [G].
+        mixed: How many have images of several true classes.
+        assessment: The figures.
     """
 
     verdicts: Verdicts
     labels: Numbers
+    mixed: int
     assessment: Assessment
-
-    @property
-    def mixed(self) -> int:
-        """How many groups have no one true class."""
-        return int((self.labels == NO_TARGET).sum())
 
 
 @dataclass(frozen=True)
@@ -68,22 +67,28 @@ class Validation:
         if options.prevalence is not None and classifier.operating_point is None:
             raise UserError("prevalence= is for a decision, which this classifier lacks. Fit it again with positive=.")
         # The split is picked first. Loading would drop a test image with a copy among the training ones, uncounted.
-        listed = only_split(read_data(request, settings), options.use)
+        listed = only_split(read_data(request, settings), options.use, usual=["test"])
         classifier.facts_of(listed)  # A column that is lacking is named before any image is read.
         loaded = add_digests_and_groups(listed, skips_missing_images(settings))
-        held_out = HeldOutImages.of(classifier, loaded, options.same_source)
+        held_out = HeldOutImages.of(classifier, replace(loaded, skipped=()), options.same_source)
         catalog = held_out.catalog
         cells = named_columns(catalog, options.subgroups, "subgroups")
         notes = [*catalog.warnings, *held_out.notes, *classifier.notes_on_facts(catalog), *notes_on_subgroups(cells)]
         announce(notes)
 
         predictions = classifier.predict(catalog, device, options.coverage)
-        predictions.require_all_read()
-        # Lesions may group the verdicts, but one patient's lesions are not independent evidence.
-        images = LabelledPredictions(predictions.answers.probabilities, held_out.labels, patient_numbers(catalog))
-        assessment = classifier.assess(images, options.coverage, options.prevalence)
-        assessment.subgroups = classifier.assess_subgroups(images, options.coverage, cells)
-        level = _group_level(classifier, catalog, images, options) if catalog.has_groups else None
+        is_read = np.array([case.id not in predictions.faults for case in catalog.cases])
+        if (held_out.labels[is_read] == NO_TARGET).all():
+            predictions.require_all_read()
+        probabilities = np.full((len(catalog), len(classifier.classes)), np.nan)
+        probabilities[is_read] = predictions.answers.probabilities
+        for_review = np.array([case.id in predictions.review for case in catalog.cases])
+        images = LabelledPredictions(probabilities, held_out.labels, catalog.group_numbers, for_review=for_review)
+
+        assessment = _assess_all(classifier, images, options)
+        is_scored = _are_scored(images)
+        assessment.subgroups = classifier.assess_subgroups(images.take(is_scored), options.coverage, cells[is_scored])
+        level = _group_level(classifier, predictions, held_out, options) if catalog.names_groups else None
         validation = cls(classifier, held_out, predictions, assessment, level, options, notes)
         cautions = validation._cautions()
         announce(cautions)
@@ -102,17 +107,13 @@ class Validation:
         """Return what the figures can't be trusted for."""
         notes = []
         if not self.held_out.catalog.has_groups:
-            message = "The data names no patients. If one gave several images, the intervals are too narrow."
+            message = "Nothing in the data names patients. If one gave several images, the intervals are too narrow."
             notes.append(Note("no_groups", message))
+        if faults := self.predictions.faults:
+            message = f"The accuracy counts as wrong {counted(len(faults), 'image')} that can't be read."
+            notes.append(Note("unreadable_images", message, described(faults)))
         sensitivities = zip(self.classifier.class_names, self.assessment.sensitivities, strict=True)
         notes += too_few_to_judge({name: rate.patients for name, rate in sensitivities if rate.is_known}, self.unit)
-        if self.group_level is not None and self.group_level.mixed:
-            groups = counted(self.group_level.mixed, "patient or lesion", "patients or lesions")
-            message = (
-                f"The verdicts' figures leave out {groups} whose images have different true labels. For a verdict on "
-                "each lesion, name its column with data.group_column=."
-            )
-            notes.append(Note("mixed_groups", message))
         return notes
 
     def to_json(self) -> dict[str, Any]:
@@ -120,13 +121,18 @@ class Validation:
         point = self.classifier.operating_point
         groups = None
         if (level := self.group_level) is not None:
-            counts = {"mixed_labels": level.mixed, "images_disagree": int(level.verdicts.disagree.sum())}
+            counts = {
+                "mixed_labels": level.mixed,
+                "images_disagree": int(level.verdicts.disagree.sum()),
+                "review": (level.verdicts.decisions or []).count(REVIEW),
+            }
             groups = counts | self._figures(level.assessment)
         return {
             **format_stamp("validation"),
             **self._figures(self.assessment),
             **self.held_out.to_json(),
             "unfamiliar": int(self.predictions.answers.unfamiliar.sum()),
+            "unreadable": len(self.predictions.faults),
             "groups": groups,
             "subgroups": {column: self._by_subgroup(each) for column, each in self.assessment.subgroups.items()},
             "settings": {
@@ -153,11 +159,43 @@ class Validation:
         }
 
 
+def _are_scored(answers: LabelledPredictions) -> Mask:
+    return (answers.labels != NO_TARGET) & ~np.isnan(answers.probabilities).any(axis=1)
+
+
+def _assess_all(classifier: FittedClassifier, answers: LabelledPredictions, options: ValidateOptions) -> Assessment:
+    """Give the figures of the classifier's classes. Its accuracy is out of all, answered and answerable or not."""
+    is_scored = _are_scored(answers)
+    assessment = classifier.assess(answers.take(is_scored), options.coverage, options.prevalence)
+    is_right = is_scored & (answers.probabilities.argmax(axis=1) == answers.labels)
+    assessment.accuracy = Estimate.of_rate(is_right, answers.groups)
+    return assessment
+
+
 def _group_level(
-    classifier: FittedClassifier, catalog: Catalog, images: LabelledPredictions, options: ValidateOptions
+    classifier: FittedClassifier, predictions: Predictions, held_out: HeldOutImages, options: ValidateOptions
 ) -> GroupLevel:
-    verdicts = group_verdicts(classifier.calibrated, images.probabilities, catalog, options.coverage)
-    labels = classifier.calibrated.task.group_targets(images.labels, verdicts.group_of_image)
-    _, first_images = np.unique(verdicts.group_of_image, return_index=True)
-    scored = LabelledPredictions(verdicts.probabilities, labels, images.groups[first_images]).take(labels != NO_TARGET)
-    return GroupLevel(verdicts, labels, classifier.assess(scored, options.coverage, options.prevalence))
+    """A group of several true classes is judged on a positive one or, with no threshold, on any that was missed."""
+    catalog = held_out.catalog
+    verdicts = group_verdicts(classifier, predictions, catalog, options.coverage)
+    names = [verdict_name(case) for case in catalog.cases]
+    _, first_images, group_of_image = np.unique(names, return_index=True, return_inverse=True)
+    probabilities = verdicts.probabilities
+
+    if (point := classifier.operating_point) is not None:
+        is_foremost = np.zeros_like(verdicts.labels)
+        is_foremost[:, point.positive] = True
+    else:
+        is_foremost = ~verdicts.labels
+        probabilities = probabilities / probabilities.sum(axis=1, keepdims=True)
+    priorities = 2 * is_foremost + np.nan_to_num(probabilities)
+    labels = classifier.calibrated.task.group_targets(held_out.labels, group_of_image, priorities)
+    # A class that the classifier lacks may be worse than any other but those.
+    with_unknown = np.unique(group_of_image[held_out.labels == NO_TARGET])
+    labels[with_unknown[~is_foremost[with_unknown, labels[with_unknown]]]] = NO_TARGET
+
+    for_review = np.array([bool(reason) for reason in verdicts.review])
+    patients = catalog.group_numbers[first_images]
+    answers = LabelledPredictions(probabilities, labels, patients, verdicts.plausible, for_review=for_review)
+    mixed = int((pd.Series(held_out.labels).groupby(group_of_image).nunique() > 1).sum())
+    return GroupLevel(verdicts, labels, mixed, _assess_all(classifier, answers, options))

@@ -1,120 +1,107 @@
-"""One verdict for each patient or lesion, from the probabilities of its images.
+"""One verdict for each patient or lesion that the data names. A patient's is that of the worst lesion."""
 
-Two photographs of one lesion say more than one does, but not twice as much: they tend to be wrong together. The mean
-of their probabilities ignores the first fact, and their product ignores the second. A verdict lies between them.
-"""
-
+from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy.special import softmax
 
-from fsl.classifier.calibrated import Calibrated
+from fsl.classifier.fitted import FittedClassifier, Predictions
+from fsl.classifier.lesions import lesion_numbers, lesion_probabilities
+from fsl.classifier.review import MISSING, POSITIVE, decision_word
+from fsl.data.case import Case
 from fsl.data.catalog import Catalog
-from fsl.data.patients.grouping import verdict_names
+from fsl.data.names import as_text
 from fsl.metrics.calibration import Floats, Mask, Numbers
-
-# The correlation that is assumed until a fit's own groups say otherwise, and how many repeated images it is worth.
-# `python -m benchmarks.study DATA verdicts` measures it on lesions of ISIC's training classes.
-USUAL_CORRELATION = 0.75
-USUAL_CORRELATION_WEIGHT = 20
 
 
 class Verdicts(NamedTuple):
-    """What a classifier of C classes says about G groups, which hold Q images between them.
+    """What a classifier of C classes says about G groups, of whose images it could read Q.
 
     Attributes:
         groups: The groups' names, sorted, [G].
-        group_of_image: The position of each image's group among those, [Q].
-        sizes: How many images each group has, [G].
-        probabilities: The probability of each class, if all of a group's images are of one class, [G, C].
-        plausible: Which classes are plausible for each group, [G, C].
+        group_of_image: The position of each read image's group among those, [Q].
+        sizes: How many images each group has, read or not, [G].
+        probabilities: Those of the lesion that is likeliest to be positive, [G, C]. With no threshold no lesion is the
+            worst, so each class has its highest in any lesion. They are NaN if no image could be read.
+        labels: Which classes are the likeliest of that lesion or, with no threshold, of any, [G, C].
+        plausible: Which classes are plausible for any of the lesions, [G, C].
         disagree: Which groups have images whose likeliest classes differ, [G].
+        review: Why some of a group's images can't be relied on, or "" if all can, [G].
+        decisions: With a threshold, `positive`, `negative` or `review`, [G].
     """
 
     groups: NDArray[Any]
     group_of_image: Numbers
     sizes: Numbers
     probabilities: Floats
+    labels: Mask
     plausible: Mask
     disagree: Mask
+    review: list[str]
+    decisions: list[str] | None
 
 
-def group_verdicts(calibrated: Calibrated, probabilities: Floats, catalog: Catalog, coverage: float) -> Verdicts:
-    """Combine the probabilities [Q, C] of a catalog's cases into one verdict for each patient or lesion.
+def verdict_name(case: Case) -> str:
+    """Name the patient or lesion whose verdict a case counts towards. A case with no group gets its own."""
+    return case.named_group or as_text(case.id)
 
-    1. Find how alike the scores of one group's images are, from the classifier's held-out scores.
-    2. Average the logarithms of each group's probabilities.
-    3. Multiply by the number of independent images that the group is worth, and take the softmax.
 
-    A group of one image keeps that image's probabilities and plausible labels.
+def group_verdicts(
+    classifier: FittedClassifier, predictions: Predictions, catalog: Catalog, coverage: float
+) -> Verdicts:
+    """Combine the predictions for a catalog's cases. A blank or unfamiliar image counts only if its group has no other.
+
+    A group is positive if a lesion is, by images that can be relied on. Otherwise it is negative only if all can be.
     """
-    names, group_of_image, sizes = np.unique(verdict_names(catalog), return_inverse=True, return_counts=True)
-    pooled = pool_probabilities(probabilities, group_of_image, correlation_within_groups(calibrated))
-    disagree = pd.Series(probabilities.argmax(axis=1)).groupby(group_of_image).nunique().to_numpy() > 1
-    return Verdicts(names, group_of_image, sizes, pooled, calibrated.plausible(pooled, coverage), disagree)
+    all_cases = [*catalog.cases, *catalog.skipped]
+    names, group_of_case, sizes = np.unique([*map(verdict_name, all_cases)], return_inverse=True, return_counts=True)
+    reasons = [*(predictions.review.get(case.id, "") for case in catalog.cases), *[MISSING] * len(catalog.skipped)]
+    review = _reasons_by_group(reasons, group_of_case, len(names))
+
+    read_rows = np.flatnonzero([case.id not in predictions.faults for case in catalog.cases])
+    group_of_image = group_of_case[read_rows]
+    is_reliable = ~predictions.for_review
+    has_reliable = np.bincount(group_of_image[is_reliable], minlength=len(names)) > 0
+    counts = is_reliable | ~has_reliable[group_of_image]
+    of_images = predictions.answers.probabilities[counts]
+
+    lesion_of_image = lesion_numbers(catalog.cases_at(read_rows[counts]))
+    of_lesions = lesion_probabilities(classifier.calibrated, of_images, lesion_of_image)
+    _, first_images = np.unique(lesion_of_image, return_index=True)
+    group_of_lesion = group_of_image[counts][first_images]
+
+    def highest(values: NDArray[Any], groups: Numbers, absent: float | bool) -> NDArray[Any]:
+        return pd.DataFrame(values).groupby(groups).max().reindex(range(len(names)), fill_value=absent).to_numpy()
+
+    plausible = highest(classifier.calibrated.plausible(of_lesions, coverage), group_of_lesion, False)
+    disagree = highest(_likeliest(of_images), group_of_image[counts], False).sum(axis=1) > 1
+    point = classifier.operating_point
+    if point is not None:
+        worst = pd.Series(point.positive_probability(of_lesions)).groupby(group_of_lesion).idxmax().to_numpy(np.int64)
+        of_lesions = of_lesions[worst]
+        group_of_lesion = group_of_lesion[worst]
+    probabilities = highest(of_lesions, group_of_lesion, np.nan)
+    labels = highest(_likeliest(of_lesions), group_of_lesion, False)
+
+    decisions = None
+    if point is not None:
+        is_found = point.is_positive(probabilities) & has_reliable
+        decisions = [
+            POSITIVE if found else decision_word(False, reason) for found, reason in zip(is_found, review, strict=True)
+        ]
+    return Verdicts(names, group_of_image, sizes, probabilities, labels, plausible, disagree, review, decisions)
 
 
-def pool_probabilities(probabilities: Floats, group_of_image: Numbers, correlation: float) -> Floats:
-    """Return the probabilities [G, C] of groups, from those [Q, C] of their images. Groups are numbered from 0.
-
-    Scores with a pairwise `correlation` r make n images worth n / (1 + (n - 1) r) independent ones, which is the
-    effective sample size of a cluster. So r = 0 gives the images' product, and r = 1 their geometric mean.
-    """
-    sizes = np.bincount(group_of_image)
-    effective_sizes = sizes / (1 + (sizes - 1) * correlation)
-    # A probability that has underflowed to 0 must not outvote every other image.
-    logarithms = np.log(np.maximum(probabilities, np.finfo(np.float64).tiny))
-    return softmax(effective_sizes[:, None] * _means(logarithms, group_of_image), axis=1)
+def _likeliest(probabilities: Floats) -> Mask:
+    return np.eye(probabilities.shape[1], dtype=bool)[probabilities.argmax(axis=1)]
 
 
-def correlation_within_groups(calibrated: Calibrated) -> float:
-    """Return how alike the held-out scores of one group's images are, from 0 to 1.
-
-    A patient may have lesions of several classes, so only images that share both group and label are compared. With
-    few such images the estimate leans on `USUAL_CORRELATION`, and with none it is that.
-    """
-    held_out = calibrated.held_out
-    scores = calibrated.held_out_scores.double().numpy()[calibrated.judged]
-    measured, repeats = intraclass_correlation(scores, held_out.labels, held_out.groups)
-    return float(np.average([measured, USUAL_CORRELATION], weights=[repeats, USUAL_CORRELATION_WEIGHT]))
-
-
-def intraclass_correlation(scores: Floats, labels: Numbers, groups: Numbers) -> tuple[float, int]:
-    """Return the share of the variance of scores [N, C] within classes [N] that lies between their groups [N].
-
-    Also return the number of images beyond each group's first, which is what the estimate rests on. If the share can't
-    be measured, both are 0.
-    """
-    _, class_of_image = np.unique(labels, return_inverse=True)
-    cases, case_of_image = np.unique(np.stack([groups, labels]), axis=1, return_inverse=True)
-    case_of_image = case_of_image.ravel()
-    n_images = len(labels)
-    n_cases = cases.shape[1]
-    n_classes = len(np.unique(labels))
-    repeats = n_images - n_cases
-    if repeats == 0 or n_cases == n_classes:
-        return 0.0, 0
-
-    # Adding one number to all of an image's scores changes none of its probabilities.
-    centred = scores - scores.mean(axis=1, keepdims=True)
-    case_means = _means(centred, case_of_image)[case_of_image]
-    class_means = _means(centred, class_of_image)[class_of_image]
-
-    # A one-way analysis of variance, with cases nested in classes and of unequal sizes.
-    mean_square_within = ((centred - case_means) ** 2).sum() / repeats
-    mean_square_between = ((case_means - class_means) ** 2).sum() / (n_cases - n_classes)
-    share_of_class = np.bincount(case_of_image)[case_of_image] / np.bincount(class_of_image)[class_of_image]
-    typical_size = (n_images - share_of_class.sum()) / (n_cases - n_classes)
-    variance_between = max(0.0, (mean_square_between - mean_square_within) / typical_size)
-    variance = variance_between + mean_square_within
-    if variance == 0:
-        return 0.0, 0
-    return float(variance_between / variance), repeats
-
-
-def _means(values: Floats, group_of_row: Numbers) -> Floats:
-    """Return the mean [G, C] of values [N, C] in each group. Groups [N] are numbered from 0, and none is empty."""
-    return pd.DataFrame(values).groupby(group_of_row).mean().to_numpy()
+def _reasons_by_group(reasons: list[str], groups: Numbers, n_groups: int) -> list[str]:
+    """Count each group's reasons for review, as in "1 blank, 2 unreadable"."""
+    counts: dict[int, Counter[str]] = defaultdict(Counter)
+    for reason, group in zip(reasons, groups.tolist(), strict=True):
+        if reason:
+            counts[group][reason] += 1
+    return [", ".join(f"{count} {why}" for why, count in sorted(counts[group].items())) for group in range(n_groups)]

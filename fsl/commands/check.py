@@ -94,8 +94,9 @@ def _check(request: Request, settings: Settings, options: CheckOptions, out: Out
         findings.insert(0, Finding("Too few images", "an episode needs 2 classes with 2 groups each", True))
 
     notes = list(as_read.warnings)
-    if not as_read.has_groups:
-        notes.append(Note("no_groups", "The data names no patients, so this can't tell whether one is in two splits."))
+    if not catalog.has_groups:
+        message = "Nothing in the data names patients, so this can't tell whether one is in two splits."
+        notes.append(Note("no_groups", message))
 
     with out.replacing() as staged:
         files = _write(staged, catalog, findings, resize)

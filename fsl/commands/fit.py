@@ -11,7 +11,7 @@ from fsl.config.commands import FitOptions
 from fsl.config.request import Request
 from fsl.errors import UserError
 from fsl.storage.atomic import write_text
-from fsl.storage.file_names import CLASSIFIER_FILE, REPORT_PAGE, SUMMARY
+from fsl.storage.file_names import CLASSIFIER_FILE, FIT_RECORD, REPORT_PAGE, SUMMARY
 from fsl.storage.output_folder import OutputFolder
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def fit(options: FitOptions) -> FitResult:
     require_storable(settings.model, settings.backbone)
     with ExitStack() as stack:
         out = OutputFolder(options.out, "classifier", options.overwrite)
-        stack.enter_context(out.claimed([CLASSIFIER_FILE, SUMMARY]))
+        stack.enter_context(out.claimed([CLASSIFIER_FILE, FIT_RECORD, SUMMARY]))
         if options.suspects:
             suspects_out = OutputFolder(
                 options.suspects, "suspects", options.overwrite, renews=True, remedy=SUSPECTS_REMEDY

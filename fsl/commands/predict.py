@@ -10,6 +10,7 @@ from fsl.config.commands import PredictOptions
 from fsl.config.request import Request
 from fsl.errors import UserError
 from fsl.notes import Note, announce
+from fsl.progress import log
 from fsl.storage.output_folder import OutputFolder
 
 if TYPE_CHECKING:
@@ -38,7 +39,9 @@ class PredictResult:
         unreadable: Why each of the other images couldn't be read, by its path.
         warnings: The `Note`s that were shown.
         headline: The answers in one sentence.
-        decisions: If the classifier has an operating point, the positives' `probabilities` [Q] and `is_positive` [Q].
+        decisions: If the classifier has an operating point, the positives' `probabilities` [Q] and `is_positive` [Q],
+            which is true for an image under review too, since that is not cleared.
+        review: Why an image can't be relied on, by its path: it is `unreadable`, `blank` or `unfamiliar`.
         verdicts: If the data names patients or lesions, one verdict for each.
         folder: Where the files are.
     """
@@ -51,6 +54,7 @@ class PredictResult:
     warnings: list[Note]
     headline: str
     decisions: "Decisions | None"
+    review: dict[str, str]
     verdicts: "Verdicts | None"
     folder: Path
 
@@ -125,7 +129,7 @@ def _further_files(catalog: "Catalog") -> list[str]:
 
     page_count = math.ceil(len(catalog) / IMAGES_PER_PAGE)
     pages = [f"predictions-{number}.html" for number in range(2, page_count + 1)]
-    return [*pages, GROUP_TABLE] if catalog.has_groups else pages
+    return [*pages, GROUP_TABLE] if catalog.names_groups else pages
 
 
 def write_predictions(
@@ -150,8 +154,9 @@ def write_predictions(
     else:
         write_table(folder / TABLE, table.sort_index())
     verdicts = None
-    if catalog.has_groups and predictions.ids:
-        verdicts = group_verdicts(fitted.calibrated, predictions.answers.probabilities, readable, coverage)
+    if catalog.names_groups:
+        log.info("The verdicts are by %s.", catalog.grouping.named_by)
+        verdicts = group_verdicts(fitted, predictions, catalog, coverage)
         write_table(folder / GROUP_TABLE, group_table(fitted, verdicts, coverage))
     notes = [*cautions, *overlap_notes]
     headline = write_pages(folder, fitted, predictions, verdicts, catalog.source, coverage, notes)
@@ -163,7 +168,8 @@ def write_predictions(
         unreadable=predictions.faults,
         warnings=[*catalog.warnings, *notes],
         headline=headline,
-        decisions=fitted.decisions(predictions.answers.probabilities),
+        decisions=fitted.decisions(predictions.answers.probabilities, predictions.for_review),
+        review=predictions.review,
         verdicts=verdicts,
         folder=folder,
     )

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 FIGURES = "validation.json"
 IMAGE_TABLE = "validation.csv"
 GROUP_TABLE = "validation-groups.csv"
-FILES = (FIGURES, IMAGE_TABLE, GROUP_TABLE, REPORT_PAGE)
+MISTAKES_PAGE = "private-mistakes.html"
+FILES = (FIGURES, IMAGE_TABLE, GROUP_TABLE, REPORT_PAGE, MISTAKES_PAGE)
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class ValidateResult:
 
 @command(ValidateOptions)
 def validate(options: ValidateOptions) -> ValidateResult:
-    """Any image that it was fitted on is left out.
+    """The images and the patients that it was fitted on are left out.
 
     Example:
         >>> result = fsl.validate("classifier", data={"name": "table", "file": "second_clinic.xlsx"})
@@ -82,6 +83,7 @@ def validate(options: ValidateOptions) -> ValidateResult:
             if level is not None:
                 validation_report.write_scored_groups(staged / GROUP_TABLE, validation)
             validation_report.write_validation_page(staged / REPORT_PAGE, validation)
+            validation_report.write_mistakes_page(staged / MISTAKES_PAGE, validation)
     return ValidateResult(
         balanced_accuracy=validation.assessment.balanced_accuracy,
         classes=validation.classifier.classes,

@@ -102,7 +102,7 @@ class FitOptions(Options):
     run_keys = (*DATA, *MODEL, "trainer.accelerator")
     examples = ("data=folder data.root=photos out=classifier",)
 
-    use: Names = option(("all",), help="the split to learn from, such as train", recorded=True)
+    use: Names = option(("auto",), help="the split to learn from, or all; auto leaves out a test split", recorded=True)
     extra_columns: Names = option(
         (), key="data.extra_columns", help="columns to use beside the image, as in [age,region]", recorded=True
     )
@@ -158,10 +158,12 @@ class ValidateOptions(Options):
     examples = ("classifier=classifier data=table data.file=second_clinic.xlsx out=validation",)
 
     classifier: Path = option(help=CLASSIFIER, positional=True)
-    use: Names = option(("all",), help="the split to score, such as test")
+    use: Names = option(("auto",), help="the split to score, or all; auto takes the test split, if there is one")
     extra_columns: Names = option((), key="data.extra_columns", help=OWN_COLUMNS)
     subgroups: Names = option((), help=SUBGROUPS)
-    same_source: bool = option(False, help="leave out patients whose id the fit had too")
+    same_source: bool | None = option(
+        None, help="whether an id that the fit had too is the same patient, who is left out"
+    )
     prevalence: Share | None = option(None, help=PREVALENCE)
     coverage: Share = option(DEFAULT_COVERAGE, help=COVERAGE)
     out: Folder = option(Path("validation"), help="the folder for the figures and the report")

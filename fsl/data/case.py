@@ -27,8 +27,8 @@ class Case(NamedTuple):
         label: Its answer, which is the name of its class.
         split: `train`, `val` or `test`, if the data set has an official split.
         group: What is never on both sides of an episode or a fold. Loading gives every case one, and joins the groups
-            that hold identical pictures.
-        named_group: Its group as the data names it, which loading leaves as it is.
+            that may be one person's.
+        named_group: Its group as the data names it, which loading leaves as it is. Each gets one verdict.
         lesion: The lesion that it shows. One lesion has one label. Several patients may have a lesion of this name.
         patient: Whose lesion that is.
         cells: The text of its row, under the catalog's `header`, if the data comes with a table.

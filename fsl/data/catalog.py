@@ -1,6 +1,6 @@
 """The one type that every reader returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -44,6 +44,27 @@ class Entry(NamedTuple):
     split: str = ""
 
 
+@dataclass(frozen=True)
+class Grouping:
+    """What a reader knows of who is who, beside each case's `named_group`.
+
+    Attributes:
+        named_by: Where those names come from, as the end of a sentence.
+        names_patients: Whether they are patients, and not lesions or visits, of which a patient may have several.
+        clues: Further ids that one person's cases share: by where they come from, and then by the case's id.
+        guesses: Whether to use those, and to look for patients in tags, folders and file names.
+        is_published: Whether it is a built-in data set, whose episodes must stay those that papers report.
+        summary: How the cases were grouped, in one line. Loading fills it in.
+    """
+
+    named_by: str = "the data's own groups"
+    names_patients: bool = True
+    clues: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    guesses: bool = True
+    is_published: bool = False
+    summary: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Catalog:
     """A data set: its cases, and the source that holds their pictures.
@@ -60,12 +81,13 @@ class Catalog:
         warnings: Notes that a run announces and records. Plain strings that are given here become notes.
         missing: The rows whose image is absent. They stop a run, unless `data.missing=skip` is set.
         unlisted: The images that nothing labels. A run announces them.
-        has_groups: Whether the data itself names any patient, lesion or case.
+        has_groups: Whether the data names any patient, lesion or case, or loading has found some.
         facts: Plain values that a run records in its results.
         is_centred: Whether every picture has its subject in the middle, so that the ends of an oblong one can go.
         empty_classes: The classes that the data names but has no image of.
         header: The names of the columns, if the data comes with a table.
-        groups_are_lesions: Whether the groups are lesions, and the data also says whose they are.
+        grouping: What else the reader knows of who is who.
+        skipped: The cases of the `missing` rows, as far as the rows tell, so that their patients are never cleared.
 
     Example:
         >>> entries = [fsl.Entry("wart/2.jpg", "wart"), fsl.Entry("mole/1.jpg", "mole")]
@@ -87,7 +109,8 @@ class Catalog:
     is_centred: bool = False
     empty_classes: list[str] = field(default_factory=list)
     header: tuple[str, ...] = ()
-    groups_are_lesions: bool = False
+    grouping: Grouping = Grouping()
+    skipped: tuple[Case, ...] = ()
 
     def __post_init__(self) -> None:
         notes = [_printable(Note.from_text(warning)) for warning in self.warnings]
@@ -167,6 +190,11 @@ class Catalog:
     def group_numbers(self) -> NDArray[np.int64]:
         """The number of each case's group, [N]. Groups are counted in the order in which they first appear."""
         return pd.factorize(np.array(self.column("group"), dtype=object))[0]
+
+    @property
+    def names_groups(self) -> bool:
+        """Whether the data itself names any patient or lesion, which a verdict needs."""
+        return any(case.named_group for case in self.cases)
 
     @cached_property
     def fingerprint(self) -> str:

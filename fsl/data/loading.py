@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 import fsl.data.readers  # noqa: F401  (registers the built-in readers)
-from fsl.data.catalog import READERS, SPLITS, Catalog
+from fsl.data.catalog import READERS, SPLITS, Catalog, Grouping
 from fsl.data.names import as_text
-from fsl.data.patients.grouping import with_joined_groups
+from fsl.data.patients.grouping import who_is_who
 from fsl.errors import MAX_LISTED, UserError, bullets, counted, require_choice
 from fsl.images.sources import described, read_each
 from fsl.notes import Note
@@ -20,6 +20,7 @@ from fsl.registry import Spec
 
 # When a run is going to stop anyway, this many images are also decoded, so that one message tells all.
 MAX_IMAGES_TRIED = 2000
+OWN_DATA = ("folder", "table")
 
 
 @contextmanager
@@ -37,14 +38,17 @@ def _collector_paused() -> Iterator[None]:
 @_collector_paused()
 def read_catalog(name: str, **options: Any) -> Catalog:
     """Return a registered data set as its reader gives it, without checking it."""
-    return READERS.build(Spec(name, options))
+    catalog = READERS.build(Spec(name, options))
+    if name in OWN_DATA or READERS.is_plug_in(name):
+        return catalog
+    return replace(catalog, grouping=Grouping(is_published=True))
 
 
 def load_catalog(name: str, missing: str = "error", **options: Any) -> Catalog:
     """Read a data set and make it ready for a run.
 
-    Every image is identified by its content and given a group. Identical images share a group, and a validation or
-    test image with a copy in an earlier split is left out.
+    Every image is identified by its content and given a group. Images that may show one person share a group, and a
+    validation or test image with an identical copy in an earlier split is left out.
 
     Args:
         name: A name in `READERS`, as `data=` takes it.
@@ -72,7 +76,9 @@ def add_digests_and_groups(catalog: Catalog, skip_missing: bool = False) -> Cata
     is_loaded = len(catalog) > 0 and catalog.cases[0].pictures[0].digest != ""
     if is_loaded:
         return catalog
-    return with_groups(require_sound(with_digests(catalog), skip_missing))
+    sound = require_sound(with_digests(catalog), skip_missing)
+    grouped, _ = who_is_who(without_copies_across_splits(sound))
+    return grouped
 
 
 def require_sound(catalog: Catalog, skip_missing: bool = False) -> Catalog:
@@ -101,11 +107,6 @@ def with_digests(catalog: Catalog) -> Catalog:
     return replace(catalog, cases=tuple(cases), problems=[*catalog.problems, *described(faults)])
 
 
-def with_groups(catalog: Catalog) -> Catalog:
-    """Give every case a group, so that identical ones are never apart. The catalog must have its digests."""
-    return with_joined_groups(_drop_copies_across_splits(catalog))
-
-
 def _error_with_all_problems(catalog: Catalog, missing: list[str]) -> UserError:
     ids = [picture.id for picture in catalog.pictures()[:MAX_IMAGES_TRIED]]
     # Each is decoded as small as its format allows, and its pixels are not kept.
@@ -123,7 +124,7 @@ def _error_with_all_problems(catalog: Catalog, missing: list[str]) -> UserError:
     return UserError(message)
 
 
-def _drop_copies_across_splits(catalog: Catalog) -> Catalog:
+def without_copies_across_splits(catalog: Catalog) -> Catalog:
     """Keep identical cases only in the earliest split that has one, in the order train, val, test."""
     split_order = {split: position for position, split in enumerate(SPLITS)}
     own_split = pd.Series([split_order.get(case.split, 0) for case in catalog.cases])

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
-from fsl.data.names import as_number, equal_numbers
+from fsl.data.names import as_number
 
 # BCC and SCC are one letter apart and both real, so a near miss counts only when it is also rare.
 RARE_COUNT = 3
@@ -41,14 +41,9 @@ def misspellings(sizes: Mapping[str, int]) -> Iterator[tuple[str, str]]:
        Damerau-Levenshtein distance in which no character is edited twice.
     3. Take the closest that is the same when stripped, or that is far commoner and names the same grade or subtype.
 
-    Labels that are numbers are compared by value instead, so 1.0 is like 1, and 1.5 is not like 15.
+    Labels that are numbers are never doubted.
     """
     labels = sorted(sizes, key=lambda label: (-sizes[label], label))
-    for spellings in equal_numbers(labels):
-        usual, *others = sorted(spellings, key=labels.index)
-        for label in others:
-            yield label, usual
-
     commonest_first = [label for label in labels if as_number(label) is None]
     stripped = [PUNCTUATION.sub("", label.casefold()) for label in commonest_first]
     for position, label in enumerate(commonest_first):

@@ -2,15 +2,17 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
 
 NUMBER = re.compile(r"-?\d+([.,]\d+)?", re.ASCII)
 # A lone 1e+05 is left alone, because that is how R writes the exact number 100000.
 SCIENTIFIC = re.compile(r"\d([.,](?P<decimals>\d+)|(?=E\+[1-9]\d))E\+(?P<exponent>\d{1,3})", re.ASCII | re.IGNORECASE)
-PLACEHOLDERS = ("na", "n/a", "nan", "null", "?", "tbd", "todo", "unlabeled", "unlabelled")
-PLACEHOLDER_IDS = (*PLACEHOLDERS, "none", "unknown", "-")
+PLACEHOLDERS = ("na", "n/a", "nan", "null", "?", "tbd", "todo", "unknown", "unlabeled", "unlabelled")
+# Slips and habits of typing. Other marks may say something, as in HER2-, A* and BCC?.
+AROUND_A_LABEL = ' .,;:!_"`\N{IDEOGRAPHIC FULL STOP}\N{IDEOGRAPHIC COMMA}'
+BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_]{2})[ _-]+(?=[^\W\d_]{2})|[ _]+")
 
 SURELY_A_LIST = re.compile(r"[|;]|^[\[{].*,.*[\]}]$")
 LIST_SEPARATOR = re.compile(r"[,+/&]| and ")
@@ -26,8 +28,35 @@ def as_text(name: str) -> str:
 
 
 def folded(name: str) -> str:
-    """Remove differences of letter case and spacing, and join accents to their letters, which macOS stores apart."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    """Remove differences of letter case, spacing and width, and join accents to their letters, as macOS doesn't."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def label_key(label: str) -> str:
+    """Return one spelling for all the ways to write a label, such as `BCC.` and `bcc`, or `1.0` and `1`."""
+    text = folded(label).replace("\N{MINUS SIGN}", "-")
+    # The point of .5 is no slip.
+    stripped = text.rstrip(AROUND_A_LABEL) if text[1:2].isdigit() and text[0] == "." else text.strip(AROUND_A_LABEL)
+    number = as_number(stripped)
+    if number is not None and number == number.to_integral_value():
+        return str(number.to_integral_value())
+    return BETWEEN_WORDS.sub(" ", stripped) or text
+
+
+def composed(name: str) -> str:
+    """Join accents to their letters, which macOS stores apart."""
+    return unicodedata.normalize("NFC", as_text(name))
+
+
+def usual_spellings(names: Sequence[str], key: Callable[[str], str]) -> dict[str, str]:
+    """Map each name to the commonest one that has the same `key`. Sorted order breaks ties."""
+    spellings = {name: composed(name) for name in set(names)}
+    counts = Counter(spellings[name] for name in names)
+    usual_by_key: dict[str, str] = {}
+    usual = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        usual[name] = usual_by_key.setdefault(key(name), name)
+    return {name: usual[spelling] for name, spelling in spellings.items()}
 
 
 def as_number(name: str) -> Decimal | None:
@@ -35,16 +64,6 @@ def as_number(name: str) -> Decimal | None:
     if not NUMBER.fullmatch(name):
         return None
     return Decimal(name.replace(",", "."))
-
-
-def equal_numbers(names: Iterable[str]) -> list[list[str]]:
-    """Return each set of names that spell one number in different ways, such as 007, 7 and 7.0."""
-    spellings = defaultdict(list)
-    for name in sorted(set(names)):
-        number = as_number(name)
-        if number is not None:
-            spellings[number].append(name)
-    return [alike for alike in spellings.values() if len(alike) > 1]
 
 
 def is_rounded_number(name: str) -> bool:

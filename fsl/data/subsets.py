@@ -14,21 +14,22 @@ Use = str | Sequence[str] | None
 
 
 def splits_to_use(use: Use) -> list[str]:
-    """Check the value of `use=`, and return the splits that it names. None of them means all the images."""
-    if use is None:
-        return []
-    words = split_names(use) if isinstance(use, str) else use
-    if [word.lower() for word in words] == ["all"]:
+    """Check the value of `use=`, and return the splits that it names. `all` and `auto` name none."""
+    words = _words(use)
+    if words in ([], ["all"], ["auto"]):
         return []
     for word in words:
-        if word.lower() not in SPLIT_WORDS:
+        if word not in SPLIT_WORDS:
             raise UserError(f"use={word} is not a split.{suggestion(word, SPLITS)} Give train, val, test or all.")
-    named = {SPLIT_WORDS[word.lower()] for word in words}
+    named = {SPLIT_WORDS[word] for word in words}
     return [split for split in SPLITS if split in named]
 
 
-def only_split(catalog: Catalog, use: Use) -> Catalog:
-    """Return the images of the splits that `use` names, or else all of them, with a note that says which."""
+def only_split(catalog: Catalog, use: Use, usual: Sequence[str] = SPLITS) -> Catalog:
+    """Return the images of the splits that `use` names, with a note that says which.
+
+    `auto` takes those of the `usual` splits that the data has, or all the images if it has none of them.
+    """
     splits = splits_to_use(use)
     sizes = Counter(catalog.column("split"))
     present = ", ".join(f"{sizes[split]:,} {split}" for split in SPLITS if split in sizes)
@@ -41,11 +42,22 @@ def only_split(catalog: Catalog, use: Use) -> Catalog:
     if not present:
         return catalog
 
-    if splits:
+    if _words(use) == ["auto"]:
+        splits = [split for split in usual if split in sizes]
+        if "test" not in usual and not splits:
+            raise UserError("Every image is marked as a test image. To learn from them even so, give use=all.")
+    if splits and sum(sizes[split] for split in splits) < len(catalog):
         catalog = catalog.only(case.split in splits for case in catalog.cases)
-        message = f"Using the {counted(len(catalog), 'image')} of the split {' and '.join(splits)}, and no others."
+        catalog = replace(catalog, skipped=tuple(case for case in catalog.skipped if case.split in splits))
+        images = counted(len(catalog), "image")
+        message = f"Using the {images} of the split {' and '.join(splits)}, and no others. use=all takes every image."
     else:
-        message = f"Using every image, whatever its split ({present}). To use one split alone, name it with use=."
+        message = f"Using every image ({present})."
     # The reader's note that it "uses" the column would suggest that the test images are set aside.
     warnings = [note for note in catalog.warnings if "data.split_column=none" not in note]
     return replace(catalog, warnings=[*warnings, Note("splits_used", message)])
+
+
+def _words(use: Use) -> list[str]:
+    words = split_names(use) if isinstance(use, str) else use or ()
+    return [word.lower() for word in words]

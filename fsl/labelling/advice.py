@@ -97,7 +97,8 @@ class Adviser:
         if not self.ids:
             return Advice(answers)
         features = self._features[: len(self.ids)]
-        groups = self._collection.groups(answers.patients)[[self._collection.rows[image_id] for image_id in self.ids]]
+        rows = [self._collection.rows[image_id] for image_id in self.ids]
+        groups = self._collection.groups(answers.patients, answers.labels)[rows]
         labels = np.array([answers.labels.get(image_id, NO_TARGET) for image_id in self.ids])
         current_fit = CurrentFit.of(self._head, features, labels, groups)
 

@@ -1,23 +1,26 @@
 """The folder of images that is being labelled."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from fsl.data.case import Case
-from fsl.data.catalog import Catalog
+from fsl.data.catalog import NO_LABEL, Catalog
 from fsl.data.folders.to_classify import list_folder
 from fsl.data.names import as_text, folded
-from fsl.data.own_data import normalise_labels_and_groups
-from fsl.data.patients.grouping import dicom_patients
+from fsl.data.own_data import with_named_groups
+from fsl.data.patients.links import joined, links_by_id, links_by_name, links_by_picture, rows_by_key
+from fsl.data.patients.tags import dicom_patients
+from fsl.data.signatures import read_signature
 from fsl.data.tables.finder import ImageFinder
 from fsl.data.tables.reading import as_read
 from fsl.errors import UserError, require_choice
+from fsl.images.similarity import Signatures
+from fsl.images.sources import read_each
 from fsl.metrics.calibration import Numbers
 
 MAX_IMAGES = 50_000
@@ -78,13 +81,32 @@ class Collection:
         """Return some of the images with their labels, as `data=table` would read them from `labels.csv`."""
         patients = dict(zip(self.ids, self._patient_names(patients_by_id), strict=True))
         cases = [Case.of(image_id, label, patients[image_id], cells=(label,)) for image_id, label in labels.items()]
-        return normalise_labels_and_groups(Catalog.of(self.catalog.source, cases, header=("label",)), dicom_groups=True)
+        return with_named_groups(Catalog.of(self.catalog.source, cases, header=("label",)))
 
-    def groups(self, patients_by_id: Mapping[str, str]) -> Numbers:
-        """Number the images' patients [N]. An image with none is its own."""
+    def groups(self, patients_by_id: Mapping[str, str], labelled: Iterable[str]) -> Numbers:
+        """Number the images' groups [N], as `fit` would. Copies are looked for only among the `labelled` ones."""
         names = self._patient_names(patients_by_id)
-        numbers, _ = pd.factorize(pd.Series([folded(name) if name else None for name in names], dtype=object))
-        return np.where(numbers < 0, len(names) + np.arange(len(names)), numbers)
+        linked = [*self._linked_by_name, *rows_by_key(map(folded, names)).values()]
+        linked += [link.rows for link in links_by_id("", names)]
+
+        labelled = [image_id for image_id in labelled if image_id in self.rows]
+        unread = [image_id for image_id in labelled if image_id not in self._signatures]
+        self._signatures.update(read_each(partial(read_signature, self.catalog.source), unread)[0])
+        if read := [image_id for image_id in labelled if image_id in self._signatures]:
+            for link in links_by_picture(np.array([self._signatures[image_id] for image_id in read])):
+                linked.append([self.rows[read[row]] for row in link.rows])
+        return joined(len(names), linked).astype(np.int64)
+
+    @cached_property
+    def _linked_by_name(self) -> list[list[int]]:
+        cases = [
+            Case.of(image_id, NO_LABEL, patient) for image_id, patient in zip(self.ids, self.patients, strict=True)
+        ]
+        return [link.rows for link in links_by_name(Catalog.of(self.catalog.source, cases))]
+
+    @cached_property
+    def _signatures(self) -> dict[str, Signatures]:
+        return {}
 
     def _patient_names(self, patients_by_id: Mapping[str, str]) -> list[str]:
         """Return each image's patient, preferring those that a table gives."""

@@ -19,7 +19,7 @@ class Decisions(NamedTuple):
     Attributes:
         positive: The numbers of the classes that count as positive.
         probabilities: The probability that each image is of one of them, [N].
-        is_positive: Which images were called positive, [N].
+        is_positive: Which images were not cleared, [N]: they were called positive, or sent for review.
     """
 
     positive: Sequence[int]
@@ -37,6 +37,7 @@ class LabelledPredictions:
         groups: Numbers that stand for the patients, [N].
         plausible: Which classes are in each image's set of plausible labels, [N, C], if there are sets.
         decisions: The decisions, if the classifier has an operating point.
+        for_review: Which images can't be cleared whatever their probabilities, [N], if that is known.
     """
 
     probabilities: Floats
@@ -44,6 +45,7 @@ class LabelledPredictions:
     groups: Numbers
     plausible: Mask | None = None
     decisions: Decisions | None = None
+    for_review: Mask | None = None
 
     @property
     def patients_per_class(self) -> list[int]:
@@ -55,7 +57,10 @@ class LabelledPredictions:
         decisions = self.decisions
         if decisions is not None:
             decisions = Decisions(decisions.positive, decisions.probabilities[rows], decisions.is_positive[rows])
-        return LabelledPredictions(self.probabilities[rows], self.labels[rows], self.groups[rows], plausible, decisions)
+        for_review = None if self.for_review is None else self.for_review[rows]
+        return LabelledPredictions(
+            self.probabilities[rows], self.labels[rows], self.groups[rows], plausible, decisions, for_review
+        )
 
 
 class Detection(NamedTuple):

@@ -61,14 +61,15 @@ def _categories(cells: Sequence[str], groups: Numbers) -> dict[str, Mask]:
     is_blank = categories == ""
     patients = pd.Series(groups[~is_blank]).groupby(categories[~is_blank]).nunique()
     named = sorted(patients[patients >= MIN_PATIENTS_TO_NAME].nlargest(MAX_NAMED_VALUES).index)
-    are_numbers = not np.isnan(as_numbers(named)).any()
+    are_numbers = all(holds_numbers([category]) for category in named)
     if are_numbers:
         named.sort(key=float)
 
     masks = {}
     for category in named:
         mask = categories == category
-        name = category if are_numbers else cells[int(mask.argmax())]
+        cell = cells[int(mask.argmax())]
+        name = category if are_numbers and not cell[-1].isalpha() else cell
         # A value that is spelt like one of our own subgroups must not take its place.
         masks[f'"{name}"' if name in (BLANK, OTHER_VALUES) else name] = mask
     return masks | {OTHER_VALUES: ~is_blank & ~np.isin(categories, named), BLANK: is_blank}

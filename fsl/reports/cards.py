@@ -4,12 +4,13 @@ from functools import partial
 from typing import NamedTuple
 
 from fsl.classifier.fitted import FittedClassifier, Predictions
+from fsl.classifier.review import decision_word
 from fsl.classifier.suspects import Suspect
 from fsl.data.decoded import thumbnail
 from fsl.images.sources import ImageSource, for_each_image
 from fsl.percentages import whole_percent
 from fsl.reports.document import Cards
-from fsl.reports.prediction_tables import decision_word, likeliest_first, plausible_labels
+from fsl.reports.prediction_tables import chosen_labels, likeliest_first
 
 PRIVATE = "This page holds the images and their names, so keep it as private as they are."
 
@@ -39,14 +40,15 @@ class AnswerCard(NamedTuple):
         chances: Every label with its probability, the likeliest first.
         plausible: Its plausible labels, in the same order.
         nearest: The labelled examples that are nearest to it, if the classifier keeps them.
-        decision: `positive` or `negative` with the probability of the first, if there is an operating point.
+        review: Why it can't be relied on, or "".
+        decision: `positive`, `negative` or `review`, with the probability of the first, if there is a threshold.
     """
 
     name: str
     picture: bytes
     chances: list[Chance]
     plausible: list[str]
-    unfamiliar: bool
+    review: str
     nearest: list[Neighbour]
     decision: Chance | None
 
@@ -67,16 +69,17 @@ def answer_cards(classifier: FittedClassifier, predictions: Predictions, source:
     cards = []
     for row, image_id, picture in zip(rows, ids, _pictures(source, ids), strict=True):
         probabilities = answers.probabilities[row]
+        review = predictions.review.get(image_id, "")
         decision = None
         if (decisions := classifier.decisions(probabilities[None])) is not None:
-            decision = Chance(decision_word(decisions.is_positive[0]), decisions.probabilities[0])
+            decision = Chance(decision_word(decisions.is_positive[0], review), decisions.probabilities[0])
         nearest = []
         for position in answers.nearest[row] if classifier.examples else ():
             label = class_names[classifier.calibrated.labels[position]]
             nearest.append(Neighbour(label, *classifier.examples[position]))
         chances = [Chance(class_names[number], probabilities[number]) for number in likeliest_first(probabilities)]
-        plausible = plausible_labels(answers, row, class_names)
-        cards.append(AnswerCard(image_id, picture, chances, plausible, answers.unfamiliar[row], nearest, decision))
+        plausible = chosen_labels(probabilities, answers.plausible[row], class_names)
+        cards.append(AnswerCard(image_id, picture, chances, plausible, review, nearest, decision))
     return Cards("answer", cards)
 
 

@@ -76,6 +76,7 @@ def settings_table(classifier: FittedClassifier) -> Table:
     settings |= {f"backbone.{key}": value for key, value in backbone.kwargs.items() if key != "architecture"}
     settings |= {"image_size": model.image_size, "scaling": model.scaling, "framing": model.framing}
     settings |= classifier.record.get("settings", {})
+    settings["Grouping of the fitted data"] = classifier.record.get("grouping", "not recorded")
     settings["Fingerprint of the fitted data"] = classifier.record.get("fingerprint", "not recorded")
     settings |= {f"Version of {name}": version for name, version in classifier.record.get("versions", {}).items()}
     rows = [[name, _as_typed(value)] for name, value in settings.items()]

@@ -7,6 +7,7 @@ import pandas as pd
 
 from fsl.classifier.calibrated import Answers
 from fsl.classifier.fitted import FittedClassifier, Predictions
+from fsl.classifier.review import REVIEW, UNREADABLE, decision_word
 from fsl.classifier.verdicts import Verdicts
 from fsl.data.tables.reading import fold_name
 from fsl.metrics.calibration import Floats, Mask
@@ -22,14 +23,29 @@ Columns = dict[str, list[str] | str]
 def image_table(
     classifier: FittedClassifier, predictions: Predictions, coverage: float, number_format: str = SIX_DECIMALS
 ) -> pd.DataFrame:
-    """Tabulate the answers as text, indexed by the images' ids. An unreadable image has only its `problem`."""
+    """Tabulate the answers as text, indexed by the images' ids. An unreadable image has no label or probability."""
     answers = predictions.answers
-    flags: Columns = {"unfamiliar": _true_or_false(answers.unfamiliar), "problem": ""}
-    columns = {"image": predictions.ids, **_answer_columns(classifier, answers, flags, coverage, number_format)}
+    class_names = classifier.class_names
+    reasons = [predictions.review.get(image_id, "") for image_id in predictions.ids]
+    columns: Columns = {
+        "image": predictions.ids,
+        "label": [class_names[number] for number in answers.probabilities.argmax(axis=1)],
+        **_class_columns(class_names, answers, number_format),
+        "unfamiliar": _true_or_false(answers.unfamiliar),
+        "problem": "",
+        "not_ruled_out": " | ".join(map(str, classifier.not_ruled_out(coverage))),
+    }
+    if (decisions := classifier.decisions(answers.probabilities)) is not None:
+        columns["positive_probability"] = _numbers(decisions.probabilities, number_format)
+        columns["decision"] = list(map(decision_word, decisions.is_positive, reasons))
+    columns["review_reason"] = reasons
+
     table = pd.DataFrame(columns, index=pd.Index(predictions.ids, dtype=object), dtype=object)
     table = table.reindex(pd.Index([*predictions.ids, *predictions.faults], dtype=object), fill_value="")
     for image_id, fault in predictions.faults.items():
-        table.loc[image_id, ["image", "problem"]] = [image_id, f"unreadable: {fault}"]
+        table.loc[image_id, ["image", "problem", "review_reason"]] = [image_id, f"unreadable: {fault}", UNREADABLE]
+        if decisions is not None:
+            table.loc[image_id, "decision"] = REVIEW
     return table
 
 
@@ -37,9 +53,21 @@ def group_table(
     classifier: FittedClassifier, verdicts: Verdicts, coverage: float, number_format: str = SIX_DECIMALS
 ) -> pd.DataFrame:
     """Tabulate the verdicts as text."""
-    flags: Columns = {"images_disagree": _true_or_false(verdicts.disagree)}
-    answers = _answer_columns(classifier, verdicts, flags, coverage, number_format)
-    return pd.DataFrame({"group": verdicts.groups.tolist(), "images": verdicts.sizes.tolist(), **answers}, dtype=object)
+    class_names = classifier.class_names
+    rows = zip(verdicts.probabilities, verdicts.labels, strict=True)
+    columns: Columns = {
+        "group": verdicts.groups.tolist(),
+        "images": list(map(str, verdicts.sizes)),
+        "label": [" | ".join(chosen_labels(probabilities, chosen, class_names)) for probabilities, chosen in rows],
+        **_class_columns(class_names, verdicts, number_format),
+        "images_disagree": _true_or_false(verdicts.disagree),
+        "not_ruled_out": " | ".join(map(str, classifier.not_ruled_out(coverage))),
+    }
+    if classifier.operating_point is not None and verdicts.decisions is not None:
+        probabilities = classifier.operating_point.positive_probability(verdicts.probabilities)
+        columns["positive_probability"] = _numbers(probabilities, number_format)
+        columns["decision"] = verdicts.decisions
+    return pd.DataFrame(columns | {"review_reason": verdicts.review}, dtype=object)
 
 
 def with_input_columns(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
@@ -69,31 +97,23 @@ def likeliest_first(probabilities: Floats) -> list[int]:
     return np.argsort(-probabilities, kind="stable").tolist()
 
 
-def plausible_labels(answers: Answers | Verdicts, row: int, class_names: list[str]) -> list[str]:
-    in_order = likeliest_first(answers.probabilities[row])
-    return [class_names[number] for number in in_order if answers.plausible[row, number]]
+def chosen_labels(probabilities: Floats, chosen: Mask, class_names: list[str]) -> list[str]:
+    """Name the classes that are `chosen` [C], in order of their probabilities [C]."""
+    return [class_names[number] for number in likeliest_first(probabilities) if chosen[number]]
 
 
-def decision_word(is_positive: bool) -> str:
-    return "positive" if is_positive else "negative"
-
-
-def _answer_columns(
-    classifier: FittedClassifier, answers: Answers | Verdicts, flags: Columns, coverage: float, number_format: str
-) -> Columns:
-    """Return the columns that images and groups share, with `flags` in their place after the plausible labels."""
-    class_names = classifier.class_names
-    plausible = [plausible_labels(answers, row, class_names) for row in range(len(answers.probabilities))]
-    columns: Columns = {"label": [labels[0] for labels in plausible]}
+def _class_columns(class_names: list[str], answers: Answers | Verdicts, number_format: str) -> Columns:
+    """Return each class's probability, and the plausible labels."""
+    columns: Columns = {}
     for name, probabilities in zip(class_names, answers.probabilities.T, strict=True):
-        columns[f"probability_{name}"] = [number_format.format(probability) for probability in probabilities]
-    columns["plausible_labels"] = [" | ".join(labels) for labels in plausible]
-    columns |= flags
-    columns["not_ruled_out"] = " | ".join(map(str, classifier.not_ruled_out(coverage)))
-    if (decisions := classifier.decisions(answers.probabilities)) is not None:
-        columns["positive_probability"] = [number_format.format(probability) for probability in decisions.probabilities]
-        columns["decision"] = [decision_word(is_positive) for is_positive in decisions.is_positive]
+        columns[f"probability_{name}"] = _numbers(probabilities, number_format)
+    rows = zip(answers.probabilities, answers.plausible, strict=True)
+    columns["plausible_labels"] = [" | ".join(chosen_labels(*row, class_names)) for row in rows]
     return columns
+
+
+def _numbers(values: Floats, number_format: str) -> list[str]:
+    return ["" if np.isnan(value) else number_format.format(value) for value in values]
 
 
 def _true_or_false(flags: Mask) -> list[str]:

@@ -8,6 +8,7 @@ from markupsafe import Markup
 from fsl.classifier.calibrated import Answers
 from fsl.classifier.cross_validation import CrossValidation
 from fsl.classifier.fitted import FittedClassifier, Predictions
+from fsl.classifier.review import POSITIVE, REVIEW
 from fsl.classifier.verdicts import Verdicts
 from fsl.errors import counted
 from fsl.images.sources import ImageSource
@@ -61,10 +62,15 @@ def _headline(classifier: FittedClassifier, predictions: Predictions, verdicts: 
     if classifier.calibrated.flags_unfamiliar:
         text += f", and {answers.unfamiliar.sum():,} unlike the labelled examples"
     if (decisions := classifier.decisions(answers.probabilities)) is not None:
-        text += f". The decision is positive for {decisions.is_positive.sum():,}"
+        positive = (decisions.is_positive & ~predictions.for_review).sum()
+        text += f". The decision is positive for {positive:,}, and review for {len(predictions.review):,}"
     if verdicts is not None:
         groups = counted(len(verdicts.groups), "patient or lesion", "patients or lesions")
         text += f". groups.csv has verdicts for {groups}, {verdicts.disagree.sum():,} with images that disagree"
+        if verdicts.decisions is not None:
+            text += (
+                f": {verdicts.decisions.count(POSITIVE):,} positive, and {verdicts.decisions.count(REVIEW):,} review"
+            )
     return f"{text}."
 
 
@@ -92,7 +98,7 @@ def _above_images(classifier: FittedClassifier, coverage: float) -> list[Part]:
         positive = ", ".join(classifier.class_names[label] for label in point.positive)
         caption += (
             f" An image is called positive if {positive} together have a probability of {100 * point.threshold:.3g}% "
-            "or more, even where another label is likelier."
+            "or more, even where another label is likelier. A blank or unfamiliar one is sent for review."
         )
     not_ruled_out = classifier.not_ruled_out(coverage)
     if not not_ruled_out:

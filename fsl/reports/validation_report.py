@@ -2,23 +2,23 @@
 
 from pathlib import Path
 
-from fsl.classifier.suspects import Suspect, worst_first
+import numpy as np
+
+from fsl.classifier.suspects import worst_first
 from fsl.classifier.validation import Validation
-from fsl.data.patients.grouping import verdict_names
+from fsl.classifier.verdicts import verdict_name
 from fsl.errors import counted
 from fsl.percentages import exact_percent
 from fsl.reports.assessment import class_table, decision_tables, details, subgroup_tables
-from fsl.reports.cards import disputed_cards
+from fsl.reports.cards import PRIVATE, disputed_cards
 from fsl.reports.citations import Sentence
 from fsl.reports.classifier_record import describe, interval_method, methods_of, settings_table
-from fsl.reports.document import Heading, Paragraph, Part, Report, write_page
+from fsl.reports.document import Report, write_page
 from fsl.reports.exports import Table, in_paragraphs
 from fsl.reports.prediction_tables import EVERY_DIGIT, group_table, image_table, write_table
 from fsl.tasks.base import NO_TARGET
 
 MISTAKES_SHOWN = 12
-# A spreadsheet numbers its rows from 1, and the header takes the first.
-FIRST_ROW = 2
 
 
 def summarise(validation: Validation) -> str:
@@ -30,11 +30,8 @@ def summarise(validation: Validation) -> str:
 def write_validation_page(path: Path, validation: Validation) -> None:
     classifier = validation.classifier
     settings = settings_table(classifier)
+    settings.rows.append(["Grouping of the scored data", validation.held_out.catalog.grouping.summary])
     settings.rows.append(["Fingerprint of the scored data", validation.held_out.catalog.fingerprint])
-    mistakes = worst_first(validation.predictions.answers.probabilities, validation.held_out.labels)
-    footer = "This page names no file or patient."
-    if mistakes:
-        footer += " It holds some of the images, so keep it as private as they are."
     report = Report(
         title="Validation",
         subtitle=describe(classifier),
@@ -43,38 +40,59 @@ def write_validation_page(path: Path, validation: Validation) -> None:
         parts=[
             *_tables(validation),
             *details(validation.assessment, classifier.class_names, validation.coverage),
-            *_worst_mistakes(validation, mistakes[:MISTAKES_SHOWN]),
             settings,
         ],
         methods=[*methods_of(classifier, validation.coverage), *_methods(validation), interval_method(validation.unit)],
-        footer=footer,
+        footer="This page holds no image, and no name of a file or a patient.",
     )
     write_page(path, report)
+
+
+def write_mistakes_page(path: Path, validation: Validation) -> None:
+    """Show the images for which a wrong label was likeliest, compared with the true one."""
+    catalog = validation.held_out.catalog
+    label_by_id = dict(zip(catalog.column("id"), validation.held_out.labels, strict=True))
+    labels = np.array([label_by_id[image_id] for image_id in validation.predictions.ids], dtype=np.int64)
+    rows = np.flatnonzero(labels != NO_TARGET)
+    mistakes = worst_first(validation.predictions.answers.probabilities[rows], labels[rows])[:MISTAKES_SHOWN]
+    ids = [validation.predictions.ids[rows[mistake.row]] for mistake in mistakes]
+    class_names = validation.classifier.class_names
+    cards = disputed_cards(mistakes, ids, ids, catalog.source, class_names)
+    verdict = "A wrong label was likeliest for these, compared with the true one." if ids else "No label was wrong."
+    write_page(
+        path, Report("The worst mistakes", describe(validation.classifier), [verdict], [], [cards], footer=PRIVATE)
+    )
 
 
 def write_scored_images(path: Path, validation: Validation) -> None:
     """Write each image's answer beside its true label, with every digit, so that any figure can be worked out again."""
     class_names = validation.classifier.class_names
+    catalog = validation.held_out.catalog
     table = image_table(validation.classifier, validation.predictions, validation.coverage, EVERY_DIGIT)
-    table.insert(1, "true_label", [class_names[label] for label in validation.held_out.labels])
+    table = table.loc[catalog.column("id")]
+    labels = zip(validation.held_out.labels, catalog.column("label"), strict=True)
+    table.insert(1, "true_label", [given if label == NO_TARGET else class_names[label] for label, given in labels])
     if validation.group_level is not None:
-        table["group"] = verdict_names(validation.held_out.catalog)
-    write_table(path, table.drop(columns="problem"))
+        table["group"] = [verdict_name(case) for case in catalog.cases]
+    write_table(path, table)
 
 
 def write_scored_groups(path: Path, validation: Validation) -> None:
-    """Do the same for each patient or lesion. One whose images have different true labels gets none."""
-    assert validation.group_level is not None
+    """Do the same for each patient or lesion. One with a class that the classifier lacks gets no true label."""
+    level = validation.group_level
+    assert level is not None
     class_names = validation.classifier.class_names
-    verdicts, labels, _ = validation.group_level
-    table = group_table(validation.classifier, verdicts, validation.coverage, EVERY_DIGIT)
-    table.insert(2, "true_label", ["" if label == NO_TARGET else class_names[label] for label in labels])
+    table = group_table(validation.classifier, level.verdicts, validation.coverage, EVERY_DIGIT)
+    table.insert(2, "true_label", ["" if label == NO_TARGET else class_names[label] for label in level.labels])
     write_table(path, table)
 
 
 def _headlines(validation: Validation) -> list[str]:
     assessment = validation.assessment
-    lines = [f"On {_scored(validation)}, balanced accuracy is {assessment.balanced_accuracy}."]
+    lines = [
+        f"Of {_scored(validation)}, {assessment.accuracy.right:,} got the right label: {assessment.accuracy}.",
+        f"Over the classifier's classes, balanced accuracy is {assessment.balanced_accuracy}.",
+    ]
     point = validation.classifier.operating_point
     if point is not None and assessment.decision is not None:
         lines.append(
@@ -82,14 +100,17 @@ def _headlines(validation: Validation) -> list[str]:
             f"{assessment.decision.sensitivity}, at a specificity of {assessment.decision.specificity}."
         )
     level = validation.group_level
-    if level is not None and level.assessment.images:
+    if level is not None:
+        accuracy = level.assessment.accuracy
         lines.append(
-            "With one verdict for each of "
-            f"{counted(level.assessment.images, 'patient or lesion', 'patients or lesions')}, "
-            f"balanced accuracy is {level.assessment.balanced_accuracy}."
+            f"Of {counted(accuracy.images, 'patient or lesion', 'patients or lesions')}, {accuracy.right:,} got the "
+            f"right verdict, and balanced accuracy is {level.assessment.balanced_accuracy}."
         )
-    if unfamiliar := int(validation.predictions.answers.unfamiliar.sum()):
-        lines.append(f"The figures include {counted(unfamiliar, 'image')} flagged as unlike the fitted examples.")
+    if review := len(validation.predictions.review):
+        line = f"The figures include {counted(review, 'image')} for review, as unreadable, blank or unfamiliar."
+        if point is not None:
+            line += " Sensitivity and specificity count those as not cleared."
+        lines.append(line)
     return lines
 
 
@@ -107,10 +128,10 @@ def _tables(validation: Validation) -> list[Table]:
         *decision_tables("Positive or negative, by image", validation.assessment, class_names),
     ]
     level = validation.group_level
-    if level is not None and level.assessment.images:
+    if level is not None:
         by_class = class_table("Each class, by patient or lesion", level.assessment, class_names, "Verdicts")
         caption = (
-            "The images of each patient or lesion are joined into one verdict. Their likeliest labels disagreed for "
+            "A verdict is that of the worst lesion. The images' likeliest labels disagreed for "
             f"{level.verdicts.disagree.sum():,} of the {(level.verdicts.sizes > 1).sum():,} that have several."
         )
         tables.append(by_class._replace(caption=caption))
@@ -119,29 +140,15 @@ def _tables(validation: Validation) -> list[Table]:
     return tables
 
 
-def _worst_mistakes(validation: Validation, mistakes: list[Suspect]) -> list[Part]:
-    title = "The worst mistakes"
-    if not mistakes:
-        return [Heading(title), Paragraph("No image got a wrong label.")]
-    caption = (
-        "The images for which a wrong label was likeliest, compared with the true one. Each is known by its row in "
-        "validation.csv, which names its file."
-    )
-    ids = [validation.predictions.ids[mistake.row] for mistake in mistakes]
-    names = [f"Row {mistake.row + FIRST_ROW}" for mistake in mistakes]
-    source = validation.held_out.catalog.source
-    return [Heading(title, caption), disputed_cards(mistakes, ids, names, source, validation.classifier.class_names)]
-
-
 def _methods(validation: Validation) -> list[Sentence]:
     text = f"It was then scored, unchanged, on {_scored(validation)}"
     if validation.held_out.overlap is not None:
-        text += ", with no image that was identical to one in the fit"
+        text += ", with none that was recognised from the fit"
     sentences = [Sentence(text)]
     if validation.group_level is not None:
         text = (
-            "The verdict for a patient or lesion averaged its images' log-probabilities, and scaled them by the "
-            "effective number of independent images"
+            "A patient's verdict was that of the worst lesion. Images of one lesion had their log-probabilities "
+            "averaged, and scaled by the effective number of independent images"
         )
         sentences.append(Sentence(text))
     return sentences

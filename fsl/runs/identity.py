@@ -58,7 +58,7 @@ def is_same_config(first: Mapping[str, Any], second: Mapping[str, Any], trains: 
     """Whether two configs make the same run, if the checkpoint that they name has not changed."""
 
     def given(config: Mapping[str, Any]) -> dict[str, Any]:
-        values = flatten(identifying_config(config, trains)) | {"checkpoint": config["checkpoint"]}
+        values = flatten(without_added_keys(identifying_config(config, trains))) | {"checkpoint": config["checkpoint"]}
         return {key: value for key, value in values.items() if value is not None}
 
     return given(first) == given(second)

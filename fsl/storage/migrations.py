@@ -38,6 +38,8 @@ ADDED_KEYS: dict[str, Any] = {
     "query_dirichlet": None,
     "framing": "squash",
 }
+# These keys came later too. At these values they leave a run's id as it was: its data's fingerprint shows their effect.
+NEUTRAL_KEYS = {"data.labels": "auto", "data.layout": "auto"}
 # What a head or a reader did before 0.3.0 when it was not given these keys.
 EARLIER_DEFAULTS: dict[str, dict[str, Stored]] = {
     "head": {
@@ -119,6 +121,15 @@ def _upgrade_checkpoint(checkpoint: Stored) -> Stored:
 def _upgrade_classifier(classifier: Stored) -> Stored:
     implied_fit = {"tiers": [], "is_adapted": False, "unlabelled_images": 0, "scores_without_unlabelled": None}
     classifier["calibrated"] = implied_fit | classifier["calibrated"]
+    # An image was unfamiliar by its cosine distance alone.
+    limit = classifier["calibrated"].pop("familiar_distance")
+    classifier["calibrated"]["novelty"] = {"limit": limit, "limit_if_sure": limit, "directions": None}
+    if seen := classifier.get("seen"):
+        # The file itself held the patients' digests, and nothing recognised a copy.
+        patients = seen["patients"]
+        signatures = patients.new_zeros(0, 256).float()
+        private = {"patients": patients, "set_aside": patients[:0], "signatures": signatures, "paths": [[], [], []]}
+        classifier["seen"] = seen | {"private": private}
     implied: Stored = {
         "warning_kinds": ["other"] * len(classifier["warnings"]),
         "record": {},
@@ -180,8 +191,9 @@ FORMATS = {
     "scores": Format(1, {}, "Repeat the run with overwrite=true."),
     "checkpoint": Format(3, MODEL_FIELDS, "Give a model.ckpt that medfsl train wrote.", _upgrade_checkpoint),
     "classifier": Format(4, MODEL_FIELDS, "Copy it afresh, or run medfsl fit again.", _upgrade_classifier),
+    "fit_record": Format(1, {"salt": str, "record": dict}, "Delete it, or run medfsl fit again."),
     "onnx": Format(1, {}, "Run medfsl export again."),
-    "validation": Format(1, {}, "Run medfsl validate again."),
+    "validation": Format(2, {}, "Run medfsl validate again."),
     "labelling": Format(
         1,
         {"images": str, "patients": str, "classes": list, "skipped": list},
@@ -234,7 +246,7 @@ def without_added_keys(config: Mapping[str, Any]) -> Stored:
     """Drop each added key that has its implied value, so that a config's digest stays the same when a key is added."""
     reduced = deepcopy(dict(config))
     for key, value in flatten(config).items():
-        if (key, value) in ADDED_KEYS.items():
+        if (key, value) in (ADDED_KEYS | NEUTRAL_KEYS).items():
             section, name = parent_and_name(reduced, key)
             del section[name]
     return reduced

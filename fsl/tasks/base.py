@@ -24,8 +24,12 @@ class Task(ABC):
         """Return the targets of other data's labels, with `NO_TARGET` for a label that `classes` can't express."""
 
     @abstractmethod
-    def group_targets(self, targets: Numbers, group_of_image: Numbers) -> Numbers:
-        """Return the target of each patient or lesion, or `NO_TARGET`. Groups [N] are numbered from 0."""
+    def group_targets(self, targets: Numbers, group_of_image: Numbers, priorities: Floats) -> Numbers:
+        """Return the target that each of G patients or lesions is judged on. Groups [N] are numbered from 0.
+
+        `priorities` [G, C] says which classes matter most in a group that has several. One whose images all have
+        `NO_TARGET` has that too.
+        """
 
     @abstractmethod
     def can_learn_from(self, targets: Numbers, n_classes: int) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from fsl.data.names import folded
+from fsl.data.names import label_key
 from fsl.metrics.assessment import Assessment, Detection, LabelledPredictions, Sets
 from fsl.metrics.calibration import Floats, Mask, Numbers, conformal_threshold, groups_needed, image_weights
 from fsl.metrics.estimates import Estimate
@@ -29,20 +29,19 @@ class OneClass(Task):
         return list(classes), targets
 
     def match_classes(self, labels: Sequence[str], classes: Sequence[Label]) -> Numbers:
-        """Letter case and spacing count only where they tell two classes apart."""
+        """Case, spacing and punctuation count only where they tell two classes apart."""
         as_spelt = {str(name): number for number, name in enumerate(classes)}
-        spellings = Counter(folded(name) for name in as_spelt)
-        as_folded = {folded(name): number for name, number in as_spelt.items() if spellings[folded(name)] == 1}
-        targets = [as_spelt.get(label, as_folded.get(folded(label), NO_TARGET)) for label in labels]
+        spellings = Counter(label_key(name) for name in as_spelt)
+        as_folded = {label_key(name): number for name, number in as_spelt.items() if spellings[label_key(name)] == 1}
+        targets = [as_spelt.get(label, as_folded.get(label_key(label), NO_TARGET)) for label in labels]
         return np.array(targets, dtype=np.int64)
 
-    def group_targets(self, targets: Numbers, group_of_image: Numbers) -> Numbers:
-        """A group has a class only if all its images are of it."""
-        _, first_images = np.unique(group_of_image, return_index=True)
-        of_groups = targets[first_images]
-        differs_from_first = targets != of_groups[group_of_image]
-        of_groups[group_of_image[differs_from_first]] = NO_TARGET
-        return of_groups
+    def group_targets(self, targets: Numbers, group_of_image: Numbers, priorities: Floats) -> Numbers:
+        is_known = targets != NO_TARGET
+        is_present = np.zeros(priorities.shape, dtype=bool)
+        is_present[group_of_image[is_known], targets[is_known]] = True
+        foremost = np.where(is_present, priorities, -np.inf).argmax(axis=1)
+        return np.where(is_present.any(axis=1), foremost, NO_TARGET)
 
     def can_learn_from(self, targets: Numbers, n_classes: int) -> bool:
         return len(np.unique(targets)) == n_classes

@@ -89,7 +89,7 @@ def test_an_adapted_backbone_is_saved_and_never_judged_on_images_that_it_has_see
     np.testing.assert_array_equal(loaded.predict_proba(NEW), fitted.predict_proba(NEW))
     # The images that it has seen lie far closer to each other than new ones will.
     calibrated = loaded._fitted.calibrated
-    assert calibrated.familiar_distance > 10 * (1 - torch.cosine_similarity(*calibrated.features[[0, 2]], dim=0))
+    assert calibrated.novelty.limit > 10 * (1 - torch.cosine_similarity(*calibrated.features[[0, 2]], dim=0))
 
 
 @pytest.mark.parametrize(("counts", "supports"), [((30, 3), [3, 3]), ((70, 70), [50, 50])])

@@ -1,34 +1,37 @@
 """What a classifier remembers of the images and patients that it was fitted on."""
 
-import io
-
 import numpy as np
 import pytest
-import torch
 
 from fsl.classifier.fit_record import FitRecord
 from fsl.data.catalog import Catalog, Entry
 from fsl.data.loading import add_digests_and_groups
+from fsl.data.signatures import signatures_of
 from fsl.images.sources import ArraySource
 
 
-def catalog_of(patients, levels=None):
-    """Return a loaded catalog of one plain image for each patient. Equal levels give identical images."""
-    levels = range(len(patients)) if levels is None else levels
-    source = ArraySource({"scans": np.array([np.full((4, 4), level, np.uint8) for level in levels])})
+def catalog_of(patients, seeds):
+    """Return a loaded catalog of one image for each patient. Equal seeds give identical images."""
+    source = ArraySource(
+        {"scans": np.array([np.random.default_rng(seed).integers(0, 256, (9, 9), np.uint8) for seed in seeds])}
+    )
     entries = [Entry(f"scans/{number}", "mole", patient) for number, patient in enumerate(patients)]
     return add_digests_and_groups(Catalog.of(source, entries))
 
 
-def known_patients(record, ids):
-    return record.overlap(["a new image"] * len(ids), ids).same_patient_id.tolist()
+def record_of(patients, seeds):
+    catalog = catalog_of(patients, seeds)
+    return FitRecord.of(catalog, catalog)
+
+
+def overlap(record, patients, seeds):
+    catalog = catalog_of(patients, seeds)
+    return record.overlap(catalog, catalog.column("digest"), signatures_of(catalog.source, catalog.pictures()))
 
 
 def test_images_are_known_by_content():
-    record = FitRecord.of(catalog_of(["a", "b"], levels=[1, 2]))
-    digests = catalog_of(["a", "b", "c"], levels=[3, 2, 1]).column("digest")
-    assert record.overlap(digests, [""] * 3).same_image.tolist() == [False, True, True]
-    assert record.overlap([], []).same_image.shape == (0,)
+    found = overlap(record_of(["a", "b"], [1, 2]), ["c", "d", "e"], [3, 2, 1])
+    assert found.same_image.tolist() == [False, True, True]
 
 
 @pytest.mark.parametrize(
@@ -36,6 +39,7 @@ def test_images_are_known_by_content():
     [
         ("Ann Lee", " ann  LEE", True),
         ("PAT 1", "pat1", True),
+        ("PAT_0007", "pat-7", True),
         ("007", "7.0", True),
         ("7", "70", False),
         ("1.1", "1.10", False),
@@ -46,23 +50,22 @@ def test_images_are_known_by_content():
     ],
 )
 def test_patient_ids_match_however_they_are_spelt(fitted, asked, matches):
-    assert known_patients(FitRecord.of(catalog_of([fitted, "other"])), [asked]) == [matches]
+    assert overlap(record_of([fitted, "other"], [1, 2]), [asked], [3]).same_patient_id.tolist() == [matches]
 
 
 def test_patients_who_share_an_image_are_both_remembered():
-    record = FitRecord.of(catalog_of(["", "ann", "bob"], levels=[1, 1, 1]))
-    assert known_patients(record, ["ann", "bob", "scans/0"]) == [True, True, False]
-    assert not FitRecord.of(catalog_of(["", ""])).knows_patients
+    found = overlap(record_of(["", "ann", "bob"], [1, 1, 1]), ["ann", "bob", "scans/0"], [2, 3, 4])
+    assert found.same_patient_id.tolist() == [True, True, False]
 
 
-def test_what_is_stored_holds_no_name_and_differs_between_fits():
-    catalog = catalog_of(["annabel", "roberto"])
-    record = FitRecord.of(catalog)
-    file = io.BytesIO()
-    torch.save(record.to_stored(), file)
-    assert b"annabel" not in file.getvalue()
+@pytest.mark.parametrize(
+    ("patients", "seeds", "is_settled"),
+    [(["7", "8"], [3, 4], False), (["7", "7"], [1, 4], True), (["1.2.840.113619.2.55.3"], [3], True)],
+)
+def test_a_copy_under_the_same_id_or_a_unique_id_shows_the_same_source(patients, seeds, is_settled):
+    record = record_of(["7", "1.2.840.113619.2.55.3"], [1, 2])
+    assert overlap(record, patients, seeds).is_same_source == is_settled
 
-    loaded = FitRecord.from_stored(torch.load(io.BytesIO(file.getvalue()), weights_only=True))
-    assert known_patients(loaded, ["annabel", "carl"]) == [True, False]
-    assert loaded.overlap(catalog.column("digest"), ["", ""]).same_image.all()
-    assert set(FitRecord.of(catalog).patient_digests).isdisjoint(record.patient_digests)
+
+def test_the_digests_differ_between_fits():
+    assert set(record_of(["ann"], [1]).image_digests).isdisjoint(record_of(["ann"], [1]).image_digests)

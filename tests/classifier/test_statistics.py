@@ -6,9 +6,9 @@ import torch
 from scipy.special import softmax
 
 from fsl.classifier.calibrated import Calibrated
+from fsl.classifier.lesions import intraclass_correlation, pool_probabilities
 from fsl.classifier.operating_point import OperatingPoint
 from fsl.classifier.suspects import worst_first
-from fsl.classifier.verdicts import intraclass_correlation, pool_probabilities
 from fsl.models.model import Model
 
 
@@ -25,7 +25,7 @@ def test_the_threshold_finds_the_promised_share_of_new_patients():
     for _ in range(30):
         features, labels = patients(random, 19)
         calibrated = Calibrated.fit(head, features, labels, torch.arange(len(labels)))
-        point = OperatingPoint.fit(calibrated, ["well", "ill"], ["ill"], 0.8)
+        point = OperatingPoint.fit(calibrated, ["well", "ill"], ["ill"], 0.8, lesions=np.arange(len(labels)))
         features, labels = patients(random, 200)
         found.append(point.is_positive(calibrated.answer(head, features[labels == 1], 0.9).probabilities).mean())
     assert np.mean(found) == pytest.approx(0.81, abs=0.04)

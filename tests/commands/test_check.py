@@ -56,7 +56,7 @@ def test_every_planted_fault_is_found(medfsl, rows):
         ("problem", "Near duplicates across classes"): "melanoma1.jpg (melanoma, train), smaller.png (nevus, train)",
         ("problem", "Exact duplicates across splits"): "copy.jpg (nevus, test), nevus2.jpg (nevus, train)",
         ("problem", "Patients in more than one split"): "melanoma0: test, train",
-        ("problem", "Labels that differ only in spelling"): "'melanmoa' (1 image) may be 'melanoma'",
+        ("problem", "Faulty rows"): "may be a slip for 'melanoma'",
         ("problem", "Rows with no image"): "row 24: no image absent",
         ("note", "Images with no row or class"): "'=forgotten.png",
     }

@@ -18,13 +18,13 @@ def test_the_folder_has_a_report_and_no_name(classifier):
     for expected in ("Methods", "Fingerprint", "By skin", "&lt;b&gt;wart", "72 images of 36 patients"):
         assert expected in page
     assert "data:image/jpeg" not in page
-    assert not any(b"Surname" in path.read_bytes() for path in classifier.iterdir())
+    assert not any(b"Surname" in path.read_bytes() for path in classifier.glob("[!p]*"))
 
 
-def test_without_use_every_split_is_fitted_and_fit_says_so(medfsl, fit_keys, clinic):
+def test_a_fit_leaves_out_the_test_split_and_says_so(medfsl, fit_keys, clinic):
     finished = medfsl(*fit_keys, *clinic.keys())
-    assert "144 images" in finished.out
-    assert "Using every image, whatever its split" in finished.err
+    assert "72 images" in finished.out
+    assert "Using the 72 images of the split train" in finished.err
 
 
 @pytest.mark.parametrize(
@@ -99,9 +99,9 @@ def test_a_classifier_with_facts_says_which_it_needs(refused, clinic, with_facts
     assert "age" in refused("predict", f"classifier={with_facts}", *clinic.keys(clinic.sheet.drop(columns="age")))
 
 
-def test_a_fit_by_lesion_warns_and_names_no_patient(medfsl, clinic, tiny_backbone):
+def test_a_fit_by_lesion_holds_out_patients_and_names_no_patient(medfsl, clinic, tiny_backbone):
     sheet = clinic.sheet.head(12).assign(lesion_id=range(12))
     keys = ("data.group_column=lesion_id", "subgroups=[patient]", "data.extra_columns=[patient]", "out=fitted")
     finished = medfsl("fit", f"backbone={tiny_backbone}", "image_size=24", *clinic.keys(sheet), *keys)
-    assert "counted each as a patient" in finished.out
-    assert not any(b"surname" in path.read_bytes().lower() for path in Path("fitted").iterdir())
+    assert "12 images of 6 patients" in finished.out
+    assert not any(b"surname" in path.read_bytes().lower() for path in Path("fitted").glob("[!p]*"))

@@ -1,13 +1,16 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn import metrics
 
 from tests.browser import opened_offline
 from tests.clinic import CLASSES, read
+from tests.generated import save_patterns
 
 
 @pytest.fixture
@@ -32,7 +35,7 @@ def assert_equals_scikit_learn(figures, rows):
     for name, probability in zip(classes, probabilities.T, strict=True):
         assert_binary_figures(figures["per_class"][name], truth == name, said == name, probability)
     decision = figures["decision"]
-    called = rows["decision"] == "positive"
+    called = rows["decision"] != "negative"
     assert_binary_figures(decision, truth.isin(decision["positive"]), called, rows["positive_probability"])
 
     brier = metrics.brier_score_loss(truth, probabilities / probabilities.sum(axis=1, keepdims=True), labels=classes)
@@ -54,7 +57,7 @@ def assert_binary_figures(figures, truth, called, probability):
 
 def test_both_levels_equal_scikit_learn(validate, clinic):
     figures, _ = validate(clinic.sheet, "use=test", "prevalence=0.1")
-    assert figures["format_version"] == 1
+    assert figures["format_version"] == 2
     assert figures["images"] == 72
     assert figures["patients"] == 36
     assert figures["overlap"] == 0
@@ -67,8 +70,14 @@ def test_both_levels_equal_scikit_learn(validate, clinic):
     assert figures["predictive_values"]["positive"]["value"] == pytest.approx(found / (found + false_alarms))
 
 
-def test_fitted_images_are_counted_and_left_out(validate, clinic):
+def test_only_the_test_split_is_scored(validate, clinic):
     figures, _ = validate(clinic.sheet)
+    assert figures["overlap"] == 0
+    assert figures["images"] == 72
+
+
+def test_fitted_images_are_counted_and_left_out(validate, clinic):
+    figures, _ = validate(clinic.sheet, "use=all")
     assert figures["overlap"] == 72
     assert figures["images"] == 72
     assert set(read("scored/validation.csv")["image"]) == set(clinic.of_split("test")["image"])
@@ -85,18 +94,63 @@ def test_a_matching_patient_id_is_left_out_only_from_the_same_source(validate, c
     figures, said = validate(sheet, f"same_source={same_source}")
     assert figures["matching_patients"] == 1
     assert figures["images"] == scored
-    assert "same_source" in said
+    assert ("Left out 2 images of patients" in said) == (same_source == "true")
 
 
-def test_unknown_labels_and_mixed_groups_are_counted_apart(validate, clinic):
+def test_a_matching_id_in_the_fits_own_table_needs_no_question(validate, clinic):
+    figures, _ = validate(clinic.of_split("test").replace({"patient": {"Surname36": "surname_0"}}))
+    assert figures["same_source"]
+    assert figures["images"] == 70
+
+
+def test_a_matching_id_in_other_data_is_asked_about(refused, classifier):
+    root = save_patterns(Path("other"), ["cancer/Surname0/1.png", "cancer/new/1.png"])
+    assert "same_source=true" in refused("validate", f"classifier={classifier}", "data=folder", f"data.root={root}")
+
+
+def test_a_turned_copy_is_left_out_with_the_rest_of_its_patient(medfsl, clinic, classifier):
+    root = save_patterns(Path("other"), ["cancer/a/1.png", "cancer/b/1.png"])
+    with Image.open(clinic.photos / "Surname2a.png") as fitted:
+        fitted.resize((48, 48)).transpose(Image.Transpose.ROTATE_90).save(root / "cancer/a/2.jpg", quality=95)
+    assert medfsl("validate", f"classifier={classifier}", "data=folder", f"data.root={root}").status == 0
+    assert read("validation/validation.csv")["image"].tolist() == ["cancer/b/1.png"]
+
+
+def test_a_classifier_on_its_own_knows_its_images_but_no_patient(medfsl, clinic, classifier):
+    shutil.copy(classifier / "classifier.pt", "classifier.pt")
+    sheet = clinic.sheet.replace({"patient": {"Surname36": "Surname0"}})
+    finished = medfsl("validate", "classifier=classifier.pt", *clinic.keys(sheet), "use=all")
+    figures = json.loads(Path("validation/validation.json").read_text())
+    assert figures["overlap"] == 72
+    assert figures["matching_patients"] == 0
+    assert "came without its private-fit-record.pt" in finished.err
+
+
+def test_an_unreadable_image_counts_as_wrong(medfsl, classifier):
+    root = save_patterns(Path("other"), ["cancer/a/1.png", "cancer/b/1.png"])
+    (root / "cancer/b/1.png").write_bytes(b"cut")
+    finished = medfsl("validate", f"classifier={classifier}", "data=folder", f"data.root={root}")
+    figures = json.loads(Path("validation/validation.json").read_text())
+    assert "Of 2 images of 2 patients" in finished.out
+    assert figures["unreadable"] == 1
+    assert figures["accuracy"]["value"] <= 0.5
+    assert figures["groups"]["patients"] == 2
+    assert read("validation/validation-groups.csv")["decision"].tolist()[1] == "review"
+
+
+def test_unknown_labels_and_mixed_groups_count(validate, clinic):
     sheet = clinic.of_split("test")
     sheet.loc[sheet["patient"] == "Surname36", "label"] = "scar"
     sheet.loc[sheet["image"] == "Surname37a.png", "label"] = "cancer"
     figures, said = validate(sheet)
+    rows = read("scored/validation.csv")
+    truths = read("scored/validation-groups.csv").set_index("group")["true_label"]
     assert figures["unknown_labels"] == {"scar": 2}
-    assert figures["images"] == 70
+    assert figures["images"] == 72
+    assert figures["accuracy"]["value"] == pytest.approx((rows["label"] == rows["true_label"]).sum() / 72)
     assert figures["groups"]["mixed_labels"] == 1
-    assert figures["groups"]["images"] == 34
+    assert figures["groups"]["images"] == 36
+    assert truths["Surname37"] == "cancer"
     assert "scar" in said
 
 

@@ -12,7 +12,7 @@ from fsl.labelling.collection import Collection
 from fsl.labelling.label_store import SKIPPED, Conflict, LabelStore
 from tests.labelling_page import save_photo
 
-NAMES = ["=1+1", "'=1+1", "-", "++", "-3", "@a", "NA", "007", "7", 'a, "b"; c|d', "<b>é", "良性", "'tis", "label"]
+NAMES = ["=1+1", "'=1+1", "-", "++", "-3", "@a", "NA", "007", "8", 'a, "b"; c|d', "<b>é", "良性", "'tis", "label"]
 
 
 def open_store(folder="photos", patients="auto"):
@@ -24,7 +24,7 @@ def labels_of(store):
 
 
 def read_back():
-    table = fsl.load_catalog("table", file="out/labels.csv", root="photos").table
+    table = fsl.load_catalog("table", file="out/labels.csv", root="photos", labels="all").table
     return dict(zip(table["id"], table["label"], strict=True))
 
 

@@ -22,8 +22,8 @@ def assert_same_scores(ours, theirs, tolerance=1e-4):
     np.testing.assert_allclose(ours.scores, theirs.scores, rtol=0, atol=tolerance * np.abs(theirs.scores).max())
 
 
-def assert_same_table(ours, theirs, tolerance=1e-3):
-    expected = pd.read_csv(theirs)
+def assert_same_table(ours, theirs, tolerance=1e-3, but=()):
+    expected = pd.read_csv(theirs).drop(columns=list(but), errors="ignore")
     pd.testing.assert_frame_equal(pd.read_csv(ours)[expected.columns], expected, atol=tolerance)
 
 

@@ -12,7 +12,7 @@ import fsl
 from fsl.config.request import Request
 from fsl.dotted import flatten
 from fsl.results.files import notes_in
-from fsl.storage.migrations import upgrade, without_added_keys
+from fsl.storage.migrations import NEUTRAL_KEYS, upgrade, without_added_keys
 from tests.release import commands as first
 from tests.release.d82c6b1 import commands as second
 
@@ -39,7 +39,7 @@ def upgraded(results):
 def test_every_key_that_the_first_release_lacked_has_its_implied_value():
     config = fsl.read_results(first.STORED / "finished")["config"]
     today = Request.of({"data": "folder"}).settings().to_config()
-    assert flatten(config).keys() == flatten(today).keys()
+    assert flatten(config).keys() == flatten(today).keys() - NEUTRAL_KEYS.keys()
     assert without_added_keys(config)["train"] == stored_results(first.STORED / "finished")["config"]["train"]
 
 

@@ -11,6 +11,7 @@ MASKS_FOLDER = re.compile(r"mask|(.+[ _-])?masks|segmentations?|ground[ _-]?trut
 # A name with one of these words suggests masks, as `masks_png` and `labelsTr` do, but proves nothing by itself.
 MASK_WORD = re.compile(r"(mask|label|gt|seg|segmentation|annotation)s?", re.IGNORECASE)
 WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
+MASK_ENDING = re.compile(r"[ _.-](mask|seg|segmentation|gt|annotation)([ _-]?\d{1,2})?$", re.IGNORECASE)
 # In a folder's contents, this stands for the files that lie in no subfolder.
 LOOSE_FILES = ""
 
@@ -41,6 +42,13 @@ def mask_folders(subfolders: Mapping[str, list[str]]) -> list[str]:
             if mostly_match or _suggests_masks(name):
                 found.append(name)
     return sorted(found)
+
+
+def mask_files(paths: Iterable[str]) -> set[str]:
+    """Return the masks that lie beside their images, as `07_mask.png` does beside `07.jpg`."""
+    stems = {path: path.rpartition(".")[0] for path in paths}
+    known = set(stems.values())
+    return {path for path, stem in stems.items() if MASK_ENDING.search(stem) and MASK_ENDING.sub("", stem) in known}
 
 
 def doubtful_folders(contents: Mapping[str, Mapping[str, list[str]]]) -> list[str]:

@@ -1,16 +1,18 @@
-"""A user's own images: [split/]class/[patient/]image."""
+"""A user's own images: [split/]class/[patient/]image, or patient/class/image."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from fsl.data.case import Case
-from fsl.data.catalog import READERS, Catalog
-from fsl.data.folders.masks import IMAGES_FOLDER, contents_by_folder, doubtful_folders, mask_folders
+from fsl.data.catalog import READERS, Catalog, Grouping
+from fsl.data.folders.levels import classes_and_patients, has_patients_first
+from fsl.data.folders.masks import IMAGES_FOLDER, contents_by_folder, doubtful_folders, mask_files, mask_folders
 from fsl.data.folders.other_files import notes_on_other_files
 from fsl.data.folders.search import Layout, children, id_prefix, walk
+from fsl.data.labels import Labels, with_settled_labels
 from fsl.data.names import as_text
-from fsl.data.own_data import SPLIT_WORDS, normalise_labels_and_groups
-from fsl.errors import UserError, counted, in_a_line, require_flag
+from fsl.data.own_data import SPLIT_WORDS, with_named_groups
+from fsl.errors import UserError, counted, in_a_line, require_choice, require_flag
 from fsl.images.decoding import is_image
 from fsl.images.sources import FileSource
 from fsl.notes import Note
@@ -33,21 +35,21 @@ class _Contents:
 
 
 @READERS.register_built_in("folder")
-def read_folder(root: str | Path, groups: bool = True) -> Catalog:
+def read_folder(root: str | Path, groups: bool = True, labels: Labels = "auto", layout: str = "auto") -> Catalog:
     """Read images that are sorted into one folder for each class.
 
     Args:
         root: The folder that holds the class folders, or the split folders that hold them.
-        groups: Whether a folder inside a class is a patient, the same one in every class. If so, a DICOM file outside
-            such a folder is grouped by its patient id.
+        groups: Whether to look for patients, in folders, file names and DICOM's tags.
+        labels: Which labels are classes: `auto`, `all`, or a list.
+        layout: Which folders are outermost: `class/patient`, `patient/class`, or `auto` to tell by their names.
     """
     require_flag("data.groups", groups)
     root = LAYOUT.root(root)
-    contents = _scan(root, groups)
+    require_choice("data.layout", layout, ("auto", "class/patient", "patient/class"))
+    contents = _scan(root, groups, layout)
     if not contents.cases:
         raise LAYOUT.error(f"{root} has no images inside class folders. (If a table labels them, use data=table.)")
-    if splits := sorted({case.group for case in contents.cases if case.group.lower() in SPLIT_WORDS}):
-        raise UserError(f"The folders {in_a_line(splits)} would be read as patients. Put them above the class folders.")
 
     # A class that is empty in one split may have images in another.
     empty_in_a_split = {Path(folder).name.strip() for folder in contents.empty_class_folders}
@@ -55,36 +57,63 @@ def read_folder(root: str | Path, groups: bool = True) -> Catalog:
     unlisted = sorted(contents.images_with_no_class)
     notes = _notes(root, contents)
     catalog = Catalog.of(FileSource(root), contents.cases, warnings=notes, unlisted=unlisted, empty_classes=empty)
-    return normalise_labels_and_groups(catalog, dicom_groups=groups)
+    # A patient's folder may lie in another for each visit or view.
+    innermost = {case.id: case.group.rpartition("/")[2] for case in catalog.cases}
+    grouping = Grouping("the patients' folders", clues={"folders of one name": innermost}, guesses=groups)
+    return with_named_groups(with_settled_labels(replace(catalog, grouping=grouping), labels))
 
 
-def _scan(root: Path, groups: bool) -> _Contents:
+def _scan(root: Path, groups: bool, layout: str) -> _Contents:
     contents = _Contents()
+    splits = []
+    prefixes = []
+    images = []
     for split, top in _split_folders(root):
         prefix = id_prefix(root, top)
         # Every class folder counts as empty until an image is found in it.
         contents.empty_class_folders.update(f"{prefix}{child.name}/" for child in children(top) if child.is_dir())
-        pictures = []
-        for name in walk(top):
-            is_in_a_class = "/" in name
-            if not is_image(top / name):
-                if is_in_a_class:  # A file beside the class folders, such as a README, needs no note.
-                    contents.other_files.append(prefix + name)
-            elif is_in_a_class:
-                pictures.append(name)
-            else:
-                contents.images_with_no_class.append(prefix + name)
+        for name in _images_in(top, prefix, groups, contents):
+            splits.append(split)
+            prefixes.append(prefix)
+            images.append(name)
 
-        masks = _find_masks(pictures, groups)
-        images = [name for name in pictures if name not in masks]
-        contents.masks += [prefix + name for name in masks]
-        contents.doubtful_folders += [prefix + folder for folder in doubtful_folders(contents_by_folder(images))]
-        for name in images:
-            class_folder, *inner_folders = name.split("/")[:-1]
-            patient = inner_folders[0] if groups and inner_folders else ""
-            contents.cases.append(Case.of(prefix + name, class_folder.strip(), patient, split))
-            contents.empty_class_folders.discard(f"{prefix}{class_folder}/")
+    folders = [name.split("/")[:-1] for name in images]
+    misplaced = sorted({name for nested in folders for name in nested[1:2] if name.lower() in SPLIT_WORDS})
+    if misplaced and groups:
+        raise UserError(
+            f"The folders {in_a_line(misplaced)} would be read as patients. Put them above the class folders."
+        )
+    patients_first = has_patients_first(folders) if layout == "auto" else layout == "patient/class"
+    found = classes_and_patients(folders, patients_first)
+    for split, prefix, name, (label, patient) in zip(splits, prefixes, images, found, strict=True):
+        contents.empty_class_folders.discard(f"{prefix}{name.partition('/')[0]}/")
+        if label is None:
+            contents.images_with_no_class.append(prefix + name)
+        else:
+            contents.cases.append(Case.of(prefix + name, label.strip(), patient if groups else "", split))
+    if patients_first:
+        contents.empty_class_folders.clear()
     return contents
+
+
+def _images_in(top: Path, prefix: str, groups: bool, contents: _Contents) -> list[str]:
+    """Return the paths of the images in the folders of `top`, and add what else is there to `contents`."""
+    pictures = []
+    for name in walk(top):
+        is_in_a_folder = "/" in name
+        if not is_image(top / name):
+            if is_in_a_folder:  # A file beside the class folders, such as a README, needs no note.
+                contents.other_files.append(prefix + name)
+        elif is_in_a_folder:
+            pictures.append(name)
+        else:
+            contents.images_with_no_class.append(prefix + name)
+
+    masks = _find_masks(pictures, groups) | mask_files(pictures)
+    images = [name for name in pictures if name not in masks]
+    contents.masks += [prefix + name for name in masks]
+    contents.doubtful_folders += [prefix + folder for folder in doubtful_folders(contents_by_folder(images))]
+    return images
 
 
 def _find_masks(pictures: list[str], groups: bool) -> set[str]:
@@ -117,8 +146,7 @@ def _notes(root: Path, contents: _Contents) -> list[Note]:
         notes.append(Note("empty_class_folders", "These class folders hold no image.", folders))
     notes += notes_on_other_files(root, contents.other_files)
     if contents.masks:
-        count = counted(len(contents.masks), "image")
-        message = f"Left out {count} in folders of masks. Use data=table if you want any of these."
+        message = f"Left out {counted(len(contents.masks), 'mask')}. Use data=table if you want any of these."
         notes.append(Note("masks_left_out", message, sorted(contents.masks)))
     if contents.doubtful_folders:
         message = "These folders may hold masks, but are read as images. Move any that do out of data.root."

@@ -6,16 +6,17 @@ from pathlib import Path
 
 from fsl.data.catalog import NO_LABEL, READERS, Catalog
 from fsl.data.folders.search import Layout, children
+from fsl.data.labels import Labels, with_settled_labels
 from fsl.data.names import is_rounded_number
-from fsl.data.own_data import SPLIT_WORDS, normalise_labels_and_groups
-from fsl.data.patients.grouping import groups_with_lesions
+from fsl.data.own_data import SPLIT_WORDS, with_named_groups
 from fsl.data.tables import label_studio, workbooks
 from fsl.data.tables import one_hot as marks
-from fsl.data.tables.columns import DEFAULT_LABEL_COLUMN, Columns, open_with_columns
+from fsl.data.tables.columns import DEFAULT_LABEL_COLUMN, NO_COLUMN, Columns, open_with_columns
 from fsl.data.tables.listing import ROUNDED, Listing
 from fsl.data.tables.reading import Row, Table
+from fsl.data.tables.row_groups import grouping_of, groups_of, id_in
 from fsl.data.tables.row_notes import leave_out, notes_on_gaps
-from fsl.errors import UserError, counted, in_a_line
+from fsl.errors import UserError, in_a_line
 from fsl.notes import Note
 
 LAYOUT = Layout(("the images, at the paths that the table gives",))
@@ -32,6 +33,7 @@ def read_own_table(
     label_column: str | Sequence[str] | None = DEFAULT_LABEL_COLUMN,
     group_column: str = "auto",
     split_column: str = "auto",
+    labels: Labels = "auto",
 ) -> Catalog:
     """Read the images that a table lists, one in each row.
 
@@ -42,8 +44,10 @@ def read_own_table(
         image_column: The column of file names.
         label_column: The column of class names, or a list of columns, one for each class, that hold 1 or X.
             With None, the images are listed as still to be classified.
-        group_column: The column of patients, `auto` to look for one by its usual names, or `none`.
+        group_column: The column of patients, `auto` to look for one by its usual names, or `none`, which
+            also keeps medfsl from looking for patients anywhere else.
         split_column: The column of splits, `auto` to look for one by its usual name, or `none`.
+        labels: Which labels are classes: `auto`, `all`, or a list.
     """
     root, path = _locate_table(root, file)
     table, columns = open_with_columns(path, sheet, image_column, label_column, group_column, split_column)
@@ -54,21 +58,14 @@ def read_own_table(
     unlabelled = [row for row in rows if _is_unlabelled(row, columns)]
     if len(unlabelled) == len(rows):
         raise UserError(f"No row of {table.file} has a label in {in_a_line(columns.labels)}. Check data.label_column.")
-    groups = [_cell(row, columns.group) for row in rows]
-    if columns.group and columns.lesion:
-        groups = groups_with_lesions(groups, [row.cells[columns.lesion] for row in rows])
-    for row, group in zip(rows, groups, strict=True):
+    for row, group in zip(rows, groups_of(rows, columns), strict=True):
         if not _is_unlabelled(row, columns):
             _add_row(listing, row, columns, group)
     leave_out(unlabelled, table, columns, listing)
 
-    catalog = normalise_labels_and_groups(listing.catalog(), dicom_groups=group_column == "auto")
-    repeats = len(rows) - len(catalog) - len(catalog.missing) - len(catalog.problems)
-    if label_column is None and repeats > 0:
-        message = f"Left out {counted(repeats, 'row')} whose image an earlier row names too."
-        catalog = catalog.with_notes(Note("repeated_rows", message))
-    groups_are_lesions = columns.group == columns.lesion and any(case.patient for case in catalog.cases)
-    return replace(catalog, groups_are_lesions=groups_are_lesions)
+    catalog = listing.catalog()
+    catalog = replace(catalog, grouping=grouping_of(catalog, columns, guesses=group_column not in NO_COLUMN))
+    return with_named_groups(with_settled_labels(catalog, labels))
 
 
 def _notes_on_form(table: Table, rows: list[Row], columns: Columns) -> list[Note]:
@@ -98,8 +95,8 @@ def _add_row(listing: Listing, row: Row, columns: Columns, group: str) -> None:
         listing.problems.append(f"{row.place}: {fault}")
         return
     split = SPLIT_WORDS.get(_cell(row, columns.split).lower(), "")
-    lesion = _cell(row, columns.lesion)
-    listing.add(row.place, image, _label(row, columns), group, split, lesion, _cell(row, columns.patient))
+    lesion = id_in(row, columns.lesion)
+    listing.add(row.place, image, _label(row, columns), group, split, lesion, id_in(row, columns.patient))
 
 
 def _label(row: Row, columns: Columns) -> str:

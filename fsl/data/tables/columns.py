@@ -6,17 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fsl.data.name_lists import is_bracketed, join_names, split_names
+from fsl.data.own_data import SPLIT_WORDS
 from fsl.data.tables import label_studio
 from fsl.data.tables import one_hot as marks
-from fsl.data.tables.reading import MissingColumns, Table, alike_names, open_table
+from fsl.data.tables.id_columns import lesion_columns, part_columns, patient_columns
+from fsl.data.tables.reading import MissingColumns, Table, alike_names, fold_name, open_table
 from fsl.errors import UserError
 from fsl.notes import Note
 
 DEFAULT_LABEL_COLUMN = "label"
-PATIENT_COLUMNS = ("patient", "patient_id", "patientid")
-LESION_COLUMNS = ("lesion_id",)
-# What `auto` looks for, in order. A patient comes first, because `group` is often the arm of a study.
-USUAL_COLUMNS = {"group": (*PATIENT_COLUMNS, "group", *LESION_COLUMNS), "split": ("split",)}
+SPLIT_COLUMNS = ("split", "subset", "partition", "set", "data_split", "train_test")
 NO_COLUMN = ("none", "null")
 HINT = " Name yours with data.image_column=, data.label_column=, data.group_column= or data.split_column=."
 
@@ -29,6 +28,7 @@ class Columns:
         labels: The one column of labels, or one column of marks for each class, or none if no labels are read.
         lesion: The column of lesion ids, whether or not it groups the images.
         patient: The column that says whose lesion it is, since some tables number each patient's lesions from 1.
+        other_ids: Further columns that one person's rows share.
         notes: What was chosen on the user's behalf.
     """
 
@@ -38,6 +38,7 @@ class Columns:
     split: str | None = None
     lesion: str | None = None
     patient: str | None = None
+    other_ids: list[str] = field(default_factory=list)
     notes: list[Note] = field(default_factory=list)
 
     @property
@@ -46,7 +47,7 @@ class Columns:
 
     @property
     def names(self) -> list[str]:
-        roles = (self.image, *self.labels, self.group, self.split, self.lesion, self.patient)
+        roles = (self.image, *self.labels, self.group, self.split, self.lesion, self.patient, *self.other_ids)
         return [name for name in roles if name is not None]
 
 
@@ -65,19 +66,33 @@ def open_with_columns(
         columns.notes.append(Note("column_chosen", f"Using the column {labels[0]} as the label."))
 
     unused = [name for name in table.names if name not in columns.names]
-    columns.group = _column_for("group", group, table, unused, columns.notes)
-    columns.split = _column_for("split", split, table, unused, columns.notes)
+    columns.split = _column_for("split", split, table, _split_columns(table, unused), columns.notes)
+    patients = patient_columns(table, unused)
+    parts = part_columns(table, unused)
+    lesions = lesion_columns(unused)
+    columns.group = _column_for("group", group, table, [*patients, *parts, *lesions], columns.notes)
+    if columns.group is None:
+        return table, columns
 
-    lesions = _present(unused, LESION_COLUMNS)
-    patients = _present(unused, PATIENT_COLUMNS)
-    if columns.group and "lesion" in columns.group.lower():
+    if "lesion" in columns.group.lower():
         lesions.insert(0, columns.group)
-    elif columns.group:
-        patients.append(columns.group)
-    if lesions:
-        columns.lesion = lesions[0]
-        columns.patient = patients[0] if patients else None
+    elif columns.group not in parts:
+        patients.insert(0, columns.group)
+    columns.lesion = next(iter(lesions), None)
+    columns.patient = next(iter(patients), None)
+    # Within a patient, visits and lesions may be numbered from 1, so they link nothing more.
+    ids = [name for name in patients if name == columns.patient or "name" not in name.lower()] or parts[:1]
+    columns.other_ids = [name for name in dict.fromkeys(ids) if name != columns.group]
     return table, columns
+
+
+def _split_columns(table: Table, names: list[str]) -> list[str]:
+    """Return a column named `split`, and any of a like name that holds only splits."""
+    return [
+        name
+        for name in _present(names, SPLIT_COLUMNS)
+        if fold_name(name) == "split" or all(row.cells[name].lower() in SPLIT_WORDS for row in table.rows([name]))
+    ]
 
 
 def _open_with_labels(
@@ -105,7 +120,8 @@ def _labels_found_unasked(table: Table, others: list[str], error: MissingColumns
     if table.has(label_studio.OWN_COLUMN) and table.has(label_studio.LABEL_COLUMN):
         return [table.spelling(label_studio.LABEL_COLUMN)]
 
-    known = _present(table.names, [*others, *USUAL_COLUMNS["group"], *USUAL_COLUMNS["split"]])
+    known = _present(table.names, [*others, "split"])
+    known += [*patient_columns(table, table.names), *part_columns(table, table.names), *lesion_columns(table.names)]
     candidates = [name for name in table.names if name not in known]
     rows = table.rows(candidates)
     if marks.are_surely_classes(rows, candidates):
@@ -117,13 +133,12 @@ def _labels_found_unasked(table: Table, others: list[str], error: MissingColumns
     raise error
 
 
-def _column_for(role: str, asked_for: str, table: Table, unused: list[str], notes: list[Note]) -> str | None:
+def _column_for(role: str, asked_for: str, table: Table, candidates: list[str], notes: list[Note]) -> str | None:
     """Return the column that fills the role `group` or `split`. A choice that `auto` makes is added to `notes`."""
     if asked_for in NO_COLUMN:
         return None
     if asked_for != "auto":
         return table.spelling(asked_for)
-    candidates = _present(unused, USUAL_COLUMNS[role])
     if not candidates:
         return None
     chosen, *passed_over = candidates

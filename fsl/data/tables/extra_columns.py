@@ -26,6 +26,10 @@ WITH_THOUSANDS = re.compile(
     r"[+-]?[1-9]\d{0,2}(?P<separator>[.,'\s])\d{3}((?P=separator)\d{3})*"
     r"((?!(?P=separator))[.,]\d+)?"  # Any decimals follow another mark.
 )
+# DICOM writes ages as 060Y and 018M. A bare 45M may be a man of 45.
+AGE = re.compile(r"(?P<count>\d+(?:\.\d+)?) ?(?P<unit>y|yrs?|years?|mos?|months?|wks?|weeks?|days?|(?<=^\d{3})[mwd])")
+UNITS_IN_A_YEAR = {"y": Decimal(1), "m": Decimal(12), "w": Decimal("52.1775"), "d": Decimal("365.25")}
+DECIMAL_COMMA = re.compile(r"[+-]?\d+,(\d{1,2}|\d{4,})")
 # In 1,200 or 1.200, the mark may start the decimals or set the thousands apart.
 AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -47,22 +51,31 @@ def select_columns(cells: pd.DataFrame, names: Sequence[str], key: str) -> pd.Da
     """Return the columns of those names, whatever their case, spacing or underscores, as the header spells them."""
     spellings = [_spelling(name, list(cells.columns), key) for name in names]
     selected = cells[list(dict.fromkeys(spellings))]
-    require_clear_numbers(selected)
+    require_clear_numbers(selected, cells)
     return selected
 
 
-def require_clear_numbers(cells: pd.DataFrame) -> None:
-    """Refuse a number such as 1,200, unless the rest of its column shows that it is rightly read as 1.2."""
+def require_clear_numbers(cells: pd.DataFrame, table: pd.DataFrame) -> None:
+    """Refuse a number such as 1,200, unless its column or the rest of its `table` shows that it means 1.2."""
     for column, texts in cells.items():
-        numbers = [text for text in texts.unique() if _as_number(text) is not None]
+        numbers = [folded(text) for text in texts.unique() if _as_number(text) is not None]
         ambiguous = [text for text in numbers if AMBIGUOUS_NUMBER.fullmatch(text)]
         clear = [_without_thousands(text) for text in numbers if not AMBIGUOUS_NUMBER.fullmatch(text)]
-        decimal_marks = {mark for mark in ".," if any(mark in text for text in clear)} or {"."}
+        decimal_marks = {mark for mark in ".," if any(mark in text for text in clear)}
+        if ambiguous and not decimal_marks and not _may_mark_thousands(clear, table):
+            decimal_marks = {"."}
         if doubtful := [text for text in ambiguous if decimal_marks.isdisjoint(text)]:
             raise UserError(
                 f"The column {column} holds {doubtful[0]}, which could be thousands or decimals. Write its numbers "
                 "with a decimal point, and with nothing between the thousands."
             )
+
+
+def _may_mark_thousands(whole_numbers: list[str], table: pd.DataFrame) -> bool:
+    """A point may do so if the column also has numbers such as 650, or if the table writes decimal commas."""
+    if any(len(number) >= 3 for number in whole_numbers):
+        return True
+    return any(DECIMAL_COMMA.fullmatch(text) for text in pd.unique(table.to_numpy().ravel()))
 
 
 def require_no_labels(cells: pd.DataFrame, labels: Sequence[object]) -> None:
@@ -86,9 +99,14 @@ def holds_numbers(cells: Iterable[str]) -> bool:
 
 
 def as_numbers(cells: Iterable[str]) -> NDArray[np.float64]:
-    """Return a column's numbers [N], with NaN for each cell that holds none."""
-    numbers = [_as_number(text) for text in cells]
-    return np.array([np.nan if number is None else float(number) for number in numbers])
+    """Return a column's numbers [N], with NaN for each cell that holds none.
+
+    Nor does -1, where it is the only number below 0 in a column that goes beyond 1: it then stands for "unknown".
+    """
+    numbers = np.array([np.nan if number is None else float(number) for number in map(_as_number, cells)])
+    if (numbers > 1).any() and (numbers[numbers < 0] == -1).all():
+        numbers[numbers == -1] = np.nan
+    return numbers
 
 
 def as_category(text: str) -> str:
@@ -109,8 +127,10 @@ def notes_on_text_among_numbers(column: str, cells: Iterable[str]) -> list[Note]
 
 
 def _as_number(text: str) -> Decimal | None:
-    """Read a measurement. It has more forms than a numeric id has, such as .5, +3, 1E-05 and 1 200."""
-    text = _without_thousands(text.replace("\N{MINUS SIGN}", "-"))
+    """Read a measurement. It has more forms than a numeric id has, such as .5, 1E-05, 1 200 and 018M, in years."""
+    text = _without_thousands(folded(text).replace("\N{MINUS SIGN}", "-"))
+    if age := AGE.fullmatch(text):
+        return round(Decimal(age["count"]) / UNITS_IN_A_YEAR[age["unit"][0]], 4)
     if not PLAIN_NUMBER.fullmatch(text):
         return None
     return Decimal(text.replace(",", "."))

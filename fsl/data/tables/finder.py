@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from fsl.data.folders.search import id_prefix, walk
@@ -16,6 +17,19 @@ from fsl.images.decoding import has_image_suffix
 ABSOLUTE_PATH = re.compile(r"/|[A-Za-z]:/")
 URL = re.compile(r"[a-z][a-z0-9]+://(?P<path>[^?]*).*", re.IGNORECASE)
 LEADING_DOTS = re.compile(r"^(\.\.?/)+")
+
+
+class Match(NamedTuple):
+    """The files that a name may mean.
+
+    Attributes:
+        left_off: The name's leading folders that had to be left off, because the path is from another machine.
+        added: The leading folders that the name leaves out.
+    """
+
+    ids: list[str]
+    left_off: str = ""
+    added: str = ""
 
 
 class ImageFinder:
@@ -41,20 +55,19 @@ class ImageFinder:
 
     def matches(self, name: str) -> list[str]:
         """Return the sorted ids that a name may mean."""
-        ids, _ = self.match(name)
-        return ids
+        return self.match(name).ids
 
-    def match(self, name: str) -> tuple[list[str], str]:
-        """Also return any leading folders that had to be left off, because the path is from another machine."""
+    def match(self, name: str) -> Match:
+        """Also say how their paths differ from the name."""
         for path in self._readings(name):
-            ids, left_off = self._match_path(path)
-            if ids:
-                return sorted(ids), left_off
+            match = self._match_path(path)
+            if match.ids:
+                return match._replace(ids=sorted(match.ids))
         # An upload to Label Studio keeps its name, but not its folder.
         for spelling in label_studio.uploaded_names(name):
             if uploads := self._ids_by_uploaded_name.get(label_studio.as_uploaded(_fold(spelling))):
-                return sorted(uploads), ""
-        return [], ""
+                return Match(sorted(uploads))
+        return Match([])
 
     def is_in_a_subfolder(self, image_id: str) -> bool:
         return "/" in self._path_in_folder[image_id]
@@ -82,17 +95,20 @@ class ImageFinder:
             if _fold(relative).startswith(way_in):
                 yield relative.split("/", way_in.count("/"))[-1]
 
-    def _match_path(self, path: str) -> tuple[list[str], str]:
+    def _match_path(self, path: str) -> Match:
         folded = _fold(path)
         if ids := self._ids_by_path.get(folded):
             # An exact spelling rules out the others.
             exact = [image_id for image_id in ids if path in _spellings(self._path_in_folder[image_id])]
-            return exact or ids, ""
+            return Match(exact or ids)
         if ABSOLUTE_PATH.match(path):
             for ending in _endings(folded):
                 if ids := self._ids_by_path.get(ending):
-                    return ids, folded.removesuffix(f"/{ending}")
-        return self._ids_by_ending.get(folded, []), ""
+                    return Match(ids, left_off=folded.removesuffix(f"/{ending}"))
+        if ids := self._ids_by_ending.get(folded):
+            folders = self._path_in_folder[ids[0]].split("/")[: -folded.count("/") - 1]
+            return Match(ids, added="".join(f"{folder}/" for folder in folders))
+        return Match([])
 
     @cached_property
     def _ways_into_root(self) -> list[str]:

@@ -7,10 +7,11 @@ from pathlib import Path
 from fsl.data.case import Case
 from fsl.data.catalog import Catalog
 from fsl.data.folders.other_files import notes_on_other_files
-from fsl.data.names import folded, is_rounded_number
+from fsl.data.names import folded, is_rounded_number, label_key
 from fsl.data.tables.finder import ImageFinder
+from fsl.data.tables.namesakes import Found, doubtful_paths, namesakes_among
 from fsl.data.tables.reading import Table
-from fsl.errors import in_a_line
+from fsl.errors import counted, in_a_line
 from fsl.images.decoding import is_image
 from fsl.images.formats import dicom
 from fsl.images.sources import FileSource
@@ -32,34 +33,29 @@ class Listing:
         self.finder = ImageFinder(root, *folders)
         self._header = tuple(table.names) if table else ()
         self._cells = table.body if table else {}
-        self._missing: list[str] = []
         self._labels: set[str] = set()
         self._mentioned_ids: set[str] = set()
-        self._cases: dict[str, Case] = {}
-        self._first_places: dict[str, str] = {}
-        self._differing_repeats: list[str] = []
-        # For each image that was found by leaving off a path's leading folders: those folders, and its row.
-        self._foreign_paths: list[tuple[str, str, str]] = []
+        self._found: list[Found] = []
+        # Why each row has no image, with what else the row says.
+        self._missing: list[tuple[str, Case]] = []
 
     def add(
         self, place: str, image: str, label: str, group: str = "", split: str = "", lesion: str = "", patient: str = ""
     ) -> None:
         """List the image that a row names. `place` says where the row is, for messages."""
-        matches, left_off = self.finder.match(image)
+        matches, left_off, added = self.finder.match(image)
         self._mentioned_ids.update(matches)
         self._labels.add(label)
+        row = {"lesion": lesion, "patient": patient, "cells": self._cells.get(place, ()), "position": len(self._found)}
+        case = Case.of(matches[0] if matches else image, label, group, split, **row)
         if not matches:
-            self._missing.append(f"{place}: {_why_missing(image)}")
+            self._missing.append((f"{place}: {_why_missing(image)}", case))
         elif len(matches) > 1:
             self.problems.append(f"{place}: {image} could be any of {in_a_line(matches)}")
         elif not label:
             self.problems.append(f"{place}: {image} has no label")
         else:
-            row = {"cells": self._cells.get(place, ()), "position": len(self._cases)}
-            case = Case.of(matches[0], label, group, split, lesion=lesion, patient=patient, **row)
-            self._add_case(place, image, case)
-            if left_off:
-                self._foreign_paths.append((case.id, left_off, f"{place}: {image}"))
+            self._found.append(Found(place, image, case, left_off, added))
 
     def mention(self, image: str) -> list[str]:
         """Return the ids that a name may mean, and stop counting them as images with no row."""
@@ -75,46 +71,53 @@ class Listing:
         reports = {name for name in with_no_row if name.lower().endswith(dicom.SUFFIXES) and not is_image(root / name)}
         unlisted = sorted(with_no_row - reports)
         warnings = [*self.warnings, *notes_on_other_files(root, reports)]
-        if self._differing_repeats:
-            message = "Some rows name one image, but differ elsewhere. The first is used."
-            warnings.append(Note("repeats_differ", message, self._differing_repeats))
-        problems = [*self.problems, *self._doubtful_paths()]
+        namesakes = namesakes_among(self._found)
+        absent = [*self._missing, *((why, found.case._replace(id=found.image)) for found, why in namesakes.items())]
+        found = [row for row in self._found if row not in namesakes]
+        cases, contradictions, notes = _without_repeats(found)
+        problems = [*self.problems, *contradictions, *doubtful_paths(found, self.finder)]
 
-        source = FileSource(root, border)
-        catalog = Catalog.of(source, self._cases.values(), train_classes, test_classes, problems, warnings)
+        catalog = Catalog.of(
+            FileSource(root, border), cases, train_classes, test_classes, problems, [*warnings, *notes]
+        )
         with_images = {folded(name) for name in catalog.class_names}
         empty = sorted(label for label in self._labels if label and folded(label) not in with_images)
-        return replace(catalog, missing=self._missing, unlisted=unlisted, empty_classes=empty, header=self._header)
+        catalog = replace(catalog, missing=[why for why, _ in absent], skipped=tuple(case for _, case in absent))
+        return replace(catalog, unlisted=unlisted, empty_classes=empty, header=self._header)
 
-    def _add_case(self, place: str, image: str, case: Case) -> None:
-        """A row that repeats an earlier one adds at most a lesion, and one that contradicts it is a problem."""
-        first = self._cases.setdefault(case.id, case)
-        first_place = self._first_places.setdefault(case.id, place)
-        if first is case:
-            return
-        if _meaning(first) != _meaning(case):
-            self.problems.append(f"{place}: {image} has another label, group or split in {first_place}")
-        elif any(new != image and folded(new) != folded(old) for new, old in zip(case.cells, first.cells, strict=True)):
-            self._differing_repeats.append(f"{place} and {first_place}")
+
+def _without_repeats(rows: list[Found]) -> tuple[list[Case], list[str], list[Note]]:
+    """Return a case for each image, the rows that contradict an earlier one, and notes on those that repeat one."""
+    firsts: dict[str, Found] = {}
+    cases: dict[str, Case] = {}
+    problems = []
+    repeats = []
+    differing = []
+    for row in rows:
+        case = row.case
+        first = firsts.setdefault(case.id, row)
+        cases.setdefault(case.id, case)
+        if first is row:
+            continue
+        if _meaning(first.case) != _meaning(case):
+            problems.append(f"{row.place}: {row.image} has another label, group or split in {first.place}")
+            continue
+        repeats.append(row.place)
+        pairs = zip(case.cells, first.case.cells, strict=True)
+        if any(new != row.image and folded(new) != folded(old) for new, old in pairs):
+            differing.append(f"{row.place} and {first.place}")
         if case.lesion:
-            self._cases[case.id] = first._replace(lesion=case.lesion, patient=case.patient)
+            cases[case.id] = cases[case.id]._replace(lesion=case.lesion, patient=case.patient)
 
-    def _doubtful_paths(self) -> list[str]:
-        """Report the paths that were found by their file name alone, though other rows' images lie in folders.
-
-        The folder that such a path names may be absent, and the file that was found an unrelated one of that name.
-        There is no doubt if the folder is known to be the root: it has the root's name, or holds other rows' folders.
-        """
-        in_subfolders = {image_id for image_id in self._cases if self.finder.is_in_a_subfolder(image_id)}
-        if not in_subfolders:
-            return []
-        known_roots = {left_off for image_id, left_off, _ in self._foreign_paths if image_id in in_subfolders}
-        return [
-            f"{row} is doubtful: only its file name matches {image_id}, and other rows' images lie in folders; "
-            f"write {image_id} if that is the image"
-            for image_id, left_off, row in self._foreign_paths
-            if left_off not in known_roots and not self.finder.is_named_like_the_root(left_off)
-        ]
+    notes = []
+    if repeats:
+        message = f"Left out {counted(len(repeats), 'row')} whose image an earlier row names too."
+        notes.append(Note("repeated_rows", message, repeats))
+    if differing:
+        notes.append(
+            Note("repeats_differ", "Some rows name one image, but differ elsewhere. The first is used.", differing)
+        )
+    return list(cases.values()), problems, notes
 
 
 def _why_missing(image: str) -> str:
@@ -126,4 +129,4 @@ def _why_missing(image: str) -> str:
 
 
 def _meaning(case: Case) -> tuple[str, str, str]:
-    return folded(case.label), folded(case.group), case.split
+    return label_key(case.label), folded(case.group), case.split

@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 from bs4.dammit import UnicodeDammit
 
+from fsl.data.names import folded
 from fsl.data.tables import label_studio, workbooks
 from fsl.errors import UserError, bullets, in_a_line
 from fsl.storage.spreadsheets import unescape_formula
 
-SEPARATORS = ",;\t|"
+SEPARATORS = ",;\t|\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}"
 # A byte order mark decides, or else the first of these that fits. Any bytes fit cp037, which keeps the library from
 # guessing by statistics and misreading a short table's labels: such a file shows no header, and is refused.
 # charset-normalizer, even when held to these, reads the UTF-8 label "≥5" in a short table as Windows-1252.
@@ -95,9 +96,8 @@ def as_read(cell: str) -> str:
 
 
 def fold_name(name: str) -> str:
-    """Remove differences of letter case, spacing and underscores from the name of a column or sheet."""
-    words = name.replace("_", " ").split()
-    return " ".join(words).casefold()
+    """Remove differences of letter case, spacing, width and underscores from the name of a column or sheet."""
+    return " ".join(folded(name).replace("_", " ").split())
 
 
 def alike_names(names: Iterable[str], wanted: str) -> list[str]:

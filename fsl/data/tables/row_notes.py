@@ -1,12 +1,12 @@
 """Notes on the rows of a user's table that name no label or no patient."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 from fsl.data.tables import one_hot as marks
 from fsl.data.tables.columns import Columns
 from fsl.data.tables.listing import Listing
 from fsl.data.tables.reading import Row, Table
+from fsl.data.tables.row_groups import means_as_above
 from fsl.errors import counted, in_a_line
 from fsl.notes import Note
 
@@ -52,16 +52,10 @@ def _marks_in_other_columns(table: Table, columns: Columns) -> dict[str, list[st
 
 
 def notes_on_gaps(rows: Sequence[Row], column: str) -> list[Note]:
-    """Warn of empty cells that may mean "as above", as merged cells do once they are saved as CSV.
-
-    Taken as having no patient, such rows would split one patient's images between the supports and the queries.
-    """
-    ids = [row.cells[column] for row in rows]
-    is_filled_down = any(above and above == below for above, below in pairwise(ids))
-    if all(ids) or not ids[0] or is_filled_down:
+    if not means_as_above([row.cells[column] for row in rows]):
         return []
     message = (
-        f"An empty {column} is not read as the one above it. If that is what it means, as in merged cells that were "
-        "saved as CSV, fill it in. Otherwise one patient's images may be both learnt from and tested on."
+        f"An empty {column} may mean the one above it, so such a row is held out with that one. It gets a verdict of "
+        "its own until you fill it in."
     )
     return [Note("empty_group_cells", message)]

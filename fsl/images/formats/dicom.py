@@ -3,7 +3,7 @@
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,16 @@ from fsl.images.levels import BIT_DEPTH, UnreadableImage, require_single_picture
 SUFFIXES = (".dcm", ".dicom", ".ima")
 PREAMBLE_BYTES = 128
 PREFIX = b"DICM"
+IDENTITY_TAGS = ["PatientID", "StudyInstanceUID", "PatientName", "PatientBirthDate"]
+
+
+class Identity(NamedTuple):
+    """The values of `IDENTITY_TAGS`. One that the file lacks is empty."""
+
+    patient: str = ""
+    study: str = ""
+    name: str = ""
+    birth_date: str = ""
 
 
 def is_dicom(path: Path) -> bool:
@@ -53,11 +63,12 @@ def has_no_pixels(path: Path) -> bool:
     return False
 
 
-def patient_id(path: Path) -> str:
-    """Return the file's patient id, or "" if it has none. A damaged file is reported later, when it is decoded."""
+def identity(path: Path) -> Identity:
+    """Read whose picture a file is. A damaged file is reported later, when it is decoded."""
     with suppress(Exception):
-        return str(read_header(path, ["PatientID"]).get("PatientID") or "")
-    return ""
+        dataset = read_header(path, IDENTITY_TAGS)
+        return Identity._make(str(dataset.get(tag) or "").strip() for tag in IDENTITY_TAGS)
+    return Identity()
 
 
 def open_dicom(path: Path, scaling: str) -> Image.Image:

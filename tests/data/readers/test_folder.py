@@ -26,19 +26,19 @@ def test_a_folder_gives_classes_patients_and_splits():
 
 
 def test_nothing_in_a_folder_is_passed_over_silently():
-    save_patterns(ROOT, ["mole/a.png", "mole/a_mask.png", "mole/p/b.png", "loose.png"])
+    save_patterns(ROOT, ["mole/a.png", "mole/z_mask.png", "mole/p/b.png", "loose.png"])
     (ROOT / "wart").mkdir()
     (ROOT / "mole" / "raw.cr2").write_text("camera data")
     pattern(1).save(ROOT / "mole" / "no extension", "PNG")
     catalog = load_catalog("folder", root=ROOT)
     assert len(catalog) == 4
     said = "\n".join(catalog.warnings)
-    for part in ("wart/", "raw.cr2", "loose.png", "look like masks", "No patient for 3 images"):
+    for part in ("wart/", "raw.cr2", "loose.png", "look like masks", "No patient is named for 3 images"):
         assert part in said
 
 
 def test_only_the_private_part_of_a_note_names_files():
-    save_patterns(ROOT, ["mole/jane.png", "mole/jane_mask.png", "mole/p/b.png", "jane.png"])
+    save_patterns(ROOT, ["mole/jane.png", "mole/janet_mask.png", "mole/p/b.png", "jane.png"])
     (ROOT / "jane").mkdir()
     (ROOT / "mole" / "jane.cr2").write_text("camera data")
     notes = load_catalog("folder", root=ROOT).warnings
@@ -107,9 +107,9 @@ def test_folders_that_may_hold_masks_or_other_views_are_read_with_a_note(names, 
     assert named == [f"{label}/{folder}" for label in ("mole", "wart") for folder in doubtful]
 
 
-def test_masks_that_lie_among_their_images_are_named_in_a_note():
-    masks = ["mole/1-seg.png", "mole/2_Segmentation.png", "mole/3_gt.png", "mole/mask.png"]
-    save_patterns(ROOT, [*masks, "mole/1.png", "mole/segment.png", "mole/length_gt_5.png"])
-    (note,) = load_catalog("folder", root=ROOT).warnings
-    assert note.kind == "possible_masks"
-    assert list(note.private) == masks
+def test_a_mask_beside_its_image_is_left_out_and_any_other_is_named_in_a_note():
+    beside_their_image = ["mole/1-seg.png", "mole/1_mask_2.png"]
+    alone = ["mole/2_Segmentation.png", "mole/3_gt.png", "mole/mask.png"]
+    save_patterns(ROOT, [*beside_their_image, *alone, "mole/1.png", "mole/segment.png", "mole/length_gt_5.png"])
+    named = {note.kind: list(note.private) for note in load_catalog("folder", root=ROOT).warnings}
+    assert named == {"masks_left_out": beside_their_image, "possible_masks": alone}

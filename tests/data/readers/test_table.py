@@ -14,7 +14,7 @@ from tests.generated import pattern, save_dicom, save_patterns, write_csv, write
 
 ROOT = Path("Photos (2)")
 HEADER = ["image", "label", "patient"]
-ROWS = [["a/007.png", "NA", "007"], ["a/Müller.JPG", "NA", "7"], ["b/x.1.png", "None", "007"]]
+ROWS = [["a/007.png", "TRUE", "007"], ["a/Müller.JPG", "TRUE", "7"], ["b/x.1.png", "None", "007"]]
 
 
 def rows_of(catalog, *columns):

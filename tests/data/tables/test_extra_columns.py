@@ -59,13 +59,13 @@ def test_a_column_that_can_t_be_found_is_explained(catalog, name, message):
     [
         ("Training", ["a.png", "b.png"], "the 2 images of the split train"),
         (["test"], ["c.png"], "the 1 image of the split test"),
-        (None, ["a.png", "b.png", "c.png"], "every image, whatever its split (2 train, 1 test)"),
+        (None, ["a.png", "b.png", "c.png"], "every image (2 train, 1 test)"),
     ],
 )
 def test_use_picks_a_split_and_says_which(catalog, use, ids, said):
     part = only_split(catalog, use)
     assert named_columns(part, ["age"], "subgroups").index.tolist() == ids
-    (note,) = (note for note in part.warnings if "split" in note)
+    (note,) = (note for note in part.warnings if "split" in note or note.kind == "splits_used")
     assert said in note
 
 
@@ -86,6 +86,9 @@ def weights(*cells):
         (["1 200", "1,200.5", "1.200,5", "1,200,000"], [1200, 1200.5, 1200.5, 1_200_000]),
         (["1,250", "0,875"], [1.25, 0.875]),
         (["1.250", "2"], [1.25, 2]),
+        (["060Y", "018M", "7 years", "6 months"], [60, 1.5, 7, 0.5]),
+        (["-1", "0", "1"], [-1, 0, 1]),
+        (["-1", "-2", "30"], [-1, -2, 30]),
         (["\N{FULLWIDTH DIGIT ONE}\N{FULLWIDTH DIGIT TWO}"], [12]),
     ],
 )
@@ -93,7 +96,7 @@ def test_a_measurement_is_read_in_its_usual_forms(cells, numbers):
     assert as_numbers(weights(*cells)).tolist() == numbers
 
 
-@pytest.mark.parametrize("cells", [["950", "1,200"], ["950.5", "1,200"], ["950,5", "1.200"]])
+@pytest.mark.parametrize("cells", [["950", "1,200"], ["950.5", "1,200"], ["950,5", "1.200"], ["950", "1.200"]])
 def test_what_may_be_thousands_is_not_read_as_decimals(cells):
     with pytest.raises(fsl.UserError, match=r"weight holds 1.200, which could be thousands"):
         weights(*cells)
@@ -122,3 +125,21 @@ def test_a_rare_finding_is_not_clipped_away():
     column = FactColumn.fit("transplant", ["1"] * 5 + ["0"] * 995, np.arange(1000))
     without, with_finding = column.encode(["0", "1"]).ravel()
     assert without < with_finding
+
+
+def test_a_point_is_in_doubt_in_a_table_with_decimal_commas():
+    cells = pd.DataFrame({"weight": ["1.200", "3.450"], "age": ["0,5", "2"]})
+    with pytest.raises(fsl.UserError, match="could be thousands"):
+        select_columns(cells, ["weight"], "subgroups")
+
+
+def test_minus_one_among_ages_is_unknown():
+    assert as_numbers(["-1", "30", "0"]) == pytest.approx([float("nan"), 30, 0], nan_ok=True)
+
+
+def test_by_default_a_fit_leaves_out_the_test_split_and_a_validation_takes_it_alone(catalog):
+    assert only_split(catalog, "auto", usual=["train", "val"]).column("id") == ["a.png", "b.png"]
+    assert only_split(catalog, "auto", usual=["test"]).column("id") == ["c.png"]
+    assert len(only_split(catalog, "all", usual=["test"])) == 3
+    with pytest.raises(fsl.UserError, match="use=all"):
+        only_split(only_split(catalog, "test"), "auto", usual=["train", "val"])

@@ -11,7 +11,7 @@ from fsl.data.loading import load_catalog
 from fsl.data.names import lists_among
 from fsl.errors import UserError
 from tests.arguments import settings_of
-from tests.generated import save_patterns, write_workbook
+from tests.generated import save_patterns, write_csv, write_workbook
 
 ROOT = Path("photos")
 
@@ -124,8 +124,8 @@ def test_a_row_with_no_patient_is_its_own_group():
 
 def test_empty_patient_cells_that_may_mean_as_above_get_a_warning():
     catalog = read("image,label,patient", "1,a,p", "2,a,", "3,b,q", "4,b,")
-    assert catalog.column("group") == ["p", "2.png", "q", "4.png"]
-    assert "merged cells" in notes(catalog)["empty_group_cells"]
+    assert catalog.column("named_group") == ["p", "", "q", ""]
+    assert "verdict of its own" in notes(catalog)["empty_group_cells"]
 
 
 def test_a_row_with_no_patient_stays_with_its_lesion():
@@ -139,25 +139,66 @@ def test_the_patient_wins_over_a_column_named_group():
     assert "patient_id as the group, and not group" in notes(catalog)["column_chosen"]
 
 
-def test_one_number_in_several_spellings_stays_apart_with_a_note():
-    catalog = read("image,label,patient", "1,1,007", "2,1.0,7", "3,0,7.0", "4,0,70")
-    assert catalog.class_names == ["0", "1", "1.0"]
-    assert catalog.column("group") == ["007", "7", "7.0", "70"]
-    assert "(1 and 1.0)" in notes(catalog)["alike_labels"]
-    assert notes(catalog)["alike_groups"].private == ("007 and 7 and 7.0",)
+@pytest.mark.parametrize(
+    ("labels", "classes"),
+    [
+        (["BCC", "BCC", "BCC.", "bcc,", "\N{FULLWIDTH LATIN CAPITAL LETTER B}CC\N{IDEOGRAPHIC FULL STOP}"], ["BCC"]),
+        (["basal cell", "basal cell", "basal_cell", "Basal-cell"], ["basal cell"]),
+        (["1", "1.0", "0", "0", "0.5"], ["0", "0.5", "1"]),
+        (["HER2+", "HER2-", "HER2"], ["HER2", "HER2+", "HER2-"]),
+        (["-1", "1"], ["-1", "1"]),
+        (["-2", "-1", "0", "1"], ["-1", "-2", "0", "1"]),
+        (["-1", "0", "1", "2"], ["0", "1", "2"]),
+        (["-1.0", "ill", "well"], ["ill", "well"]),
+        (["none", "mild", "_unlabeled", "Unknown"], ["mild", "none"]),
+    ],
+)
+def test_labels_mean_what_their_writers_meant(labels, classes):
+    assert read_labels(labels).class_names == classes
 
 
-@pytest.mark.parametrize("row", ["1,a,1.23457E+11", '1,a,"1,23457E+11"', "1.23457E+11,a,p"])
-def test_an_id_that_a_spreadsheet_has_rounded_is_refused(row):
-    with pytest.raises(UserError, match=r"row 2: .*a long number that a spreadsheet has rounded"):
-        read("image,label,patient", row)
+@pytest.mark.parametrize(
+    ("labels", "named"),
+    [(["-1", "0", "1"], "the label -1 may mean uncertain"), ([*["melanoma"] * 5, "melanona"], "slip for 'melanoma'")],
+)
+def test_a_label_with_two_readings_is_refused_until_the_labels_are_named(labels, named):
+    with pytest.raises(UserError, match=named):
+        read_labels(labels)
+    assert read_labels(labels, labels="all").class_names == sorted(set(labels))
+    catalog = read_labels(labels, labels=labels[1:3])
+    assert catalog.class_names == sorted(set(labels[1:3]))
+    assert "Left out 1 image" in notes(catalog)["not_a_class"]
 
 
-def test_words_for_an_unknown_value_are_read_as_they_are_with_a_note():
+def read_labels(cells, **keys):
+    root = save_patterns(Path("labelled"), [f"{row}.png" for row in range(len(cells))])
+    write_csv(root / "labels.csv", [["image", "label"], *enumerate(cells)])
+    return load_catalog("table", root=root, **keys)
+
+
+def test_full_width_commas_separate_columns():
+    comma = "\N{FULLWIDTH COMMA}"
+    assert read(f"image{comma}label", f"1{comma}a", f"2{comma}b").class_names == ["a", "b"]
+
+
+def test_a_missing_image_is_not_replaced_by_its_namesake():
+    root = save_patterns(Path("visits"), ["1.png", "2.png", "last year/2.png", "last year/3.png"])
+    write_csv(root / "labels.csv", [["image", "label"], ["1.png", "a"], ["2.png", "a"], ["3.png", "a"]])
+    with pytest.raises(UserError, match=r"row 4: no image 3\.png; write last year/3\.png"):
+        load_catalog("table", root=root)
+    assert load_catalog("table", root=root, missing="skip").column("id") == ["1.png", "2.png"]
+
+
+def test_two_folders_of_another_machine_may_not_lead_to_one_file():
+    with pytest.raises(UserError, match="as does that of a row with another folder"):
+        read("image,label", "C:/monday/1.png,a", "C:/tuesday/1.png,a")
+
+
+def test_words_for_an_unknown_value_name_no_class_and_no_patient():
     catalog = read("image,label,patient", "1,N/A,unknown", "2,a,unknown")
-    assert catalog.class_names == ["N/A", "a"]
-    assert catalog.column("group") == ["unknown", "unknown"]
-    assert {"placeholder_labels", "placeholder_groups"} <= notes(catalog).keys()
+    assert catalog.class_names == ["a"]
+    assert catalog.column("named_group") == [""]
+    assert "Left out 1 image labelled 'N/A'" in notes(catalog)["not_a_class"]
 
 
 def test_labels_that_look_like_lists_get_a_note():

@@ -9,7 +9,7 @@ from fsl.data.misspellings import misspellings
         ({"BCC": 194, "SCC": 22, "BBC": 1}, [("BBC", "BCC")]),
         ({"basal cell": 50, "basal-cell": 40}, [("basal-cell", "basal cell")]),
         ({"grade 1": 500, "grade 2": 2, "type I": 90, "type II": 2, "HER2+": 99, "HER2-": 2, "a": 99, "b": 1}, []),
-        ({"0": 9, "0.0": 2, "1": 3, "1.0": 8, "10": 1, "1.5": 4, "15": 4}, [("0.0", "0"), ("1", "1.0")]),
+        ({"0": 9, "1": 80, "10": 1, "1.5": 4, "15": 4}, []),
         ({"hyperkeratosis": 50, "hypokeratosis": 40}, []),
     ],
 )

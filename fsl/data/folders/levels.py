@@ -1,0 +1,45 @@
+"""Which of the folders above an image is its class's, and which its patient's."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from fsl.data.patients.paths import FEWEST_PATIENTS, is_container, looks_like_an_id, patient_levels
+from fsl.errors import UserError, in_a_line
+
+Folders = Sequence[Sequence[str]]
+
+
+def has_patients_first(folders: Folders) -> bool:
+    """Tell `patient/class/` from `class/patient/`, by the folders above each image, or refuse if both are plausible.
+
+    Classes inside patients are few, and recur in many of the folders above them.
+    """
+    pairs = {(nested[0], nested[1]) for nested in folders if len(nested) > 1 and not is_container(nested[1])}
+    outer = sorted({name for name, _ in pairs})
+    inner = Counter(name for _, name in pairs)
+    if len(inner) < 2 or any(map(looks_like_an_id, inner)):
+        return False
+    if len(outer) > 1 and all(map(looks_like_an_id, outer)):
+        return True
+    if len(outer) < max(FEWEST_PATIENTS, 2 * len(inner)):
+        return False
+    are_numbered = all(re.search(r"\d", name) for name in outer)
+    if are_numbered and not any(re.search(r"\d", name) for name in inner):
+        return True
+    raise UserError(
+        f"The patients and the classes may have changed places: the folders {in_a_line(outer)} hold only "
+        f"{in_a_line(sorted(inner))}. Give data.layout=patient/class if those few are the classes, or else "
+        "data.layout=class/patient."
+    )
+
+
+def classes_and_patients(folders: Folders, patients_first: bool) -> list[tuple[str | None, str]]:
+    """Return each image's class, or None if it has no folder for one, and its patient, or ""."""
+    if patients_first:
+        return [(nested[1] if len(nested) > 1 else None, nested[0]) for nested in folders]
+    levels = patient_levels([nested[1:] for nested in folders])
+    return [
+        (nested[0], "" if level is None else "/".join(nested[1 : level + 2]))
+        for nested, level in zip(folders, levels, strict=True)
+    ]

@@ -1,0 +1,276 @@
+"""Patients in the names of folders and files."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from fsl.data.patients.ids import (
+    LIKELY_PATIENT_WORDS,
+    PATIENT_WORDS,
+    VIEW_WORDS,
+    Tokens,
+    marked_id,
+    marked_number,
+    tokens_of,
+)
+
+# A name or a number after one of these stands for a kind of picture, or for where and when it was taken.
+KIND_WORDS = frozenset(
+    (
+        *("site", "center", "centre", "hospital", "clinic", "cohort", "scanner", "camera", "cam", "device"),
+        *("batch", "part", "fold", "set", "split", "train", "val", "test", "images", "imgs", "photos", "data", "dcim"),
+        *("class", "label", "grade", "stage", "level", "type", "x", "y", "mag", "year", "month", "week", "day"),
+    )
+)
+# These count one patient's pictures.
+COUNTING_WORDS = frozenset(("view", "visit", "slice", "frame", "aug", "rot"))
+DATE = re.compile(
+    r"""
+    (?<!\d)
+    (?: (?:19|20)\d\d (?P<mark>[-_.]?) (?:0[1-9]|1[0-2]) (?P=mark) (?:[0-2]\d|3[01])
+      | [0-3]\d [-.] [0-3]\d [-.] (?:19|20)\d\d )
+    (?: (?:[-_\ t]|\ at\ )? [0-2]?\d [-_.:]? [0-5]\d [-_.:]? [0-5]\d \d{0,3} )?  # Any time of day.
+    (?!\d)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+SUFFIX = re.compile(r"\.[A-Za-z]\w{1,4}$")
+YEARS = range(1980, 2040)
+# Fewer different values than this are more likely views or clinics than patients, unless they look like ids.
+FEWEST_PATIENTS = 4
+# Words are taken for surnames only if there are this many, and few pictures to each. Otherwise they are subtypes.
+FEWEST_SURNAMES = 8
+MOST_PICTURES_TO_A_SURNAME = 20
+# With fewer than `FEWEST_SURNAMES` values, short numbers with more pictures than this are codes for kinds.
+MOST_PICTURES_TO_A_CODE = 50
+LONG_NUMBER = 4
+
+# The rows that share each value.
+Rows = Mapping[str, Sequence[int]]
+
+
+class Guess(NamedTuple):
+    """Whom a picture may show.
+
+    Attributes:
+        key: Pictures with one key may show one patient. It is empty if there is no guess.
+        is_marked: Whether the name says that it is a patient's, as `patient12` does.
+    """
+
+    key: str = ""
+    is_marked: bool = False
+
+
+def is_container(folder: str) -> bool:
+    """Tell a folder that sorts pictures by something other than the patient, such as `left`, `40X` or `2024-01-15`."""
+    tokens = tokens_of(DATE.sub("", folder))
+    if marked_id(tokens):
+        return False
+    words = {token for token in tokens if token.isalpha()}
+    if len(words) == 1 and len(max(words)) == 1 and tokens[-1] != "x":
+        return False  # `R12` is an id, and `40X` a magnification.
+    if words:
+        return words <= KIND_WORDS | COUNTING_WORDS | VIEW_WORDS or tokens[0] in KIND_WORDS - {"x", "y"}
+    return not tokens
+
+
+def patient_levels(folders: Sequence[Sequence[str]]) -> list[int | None]:
+    """For N lists of nested folders, of which one should be a patient's, return that one's position in each.
+
+    It is the one whose name says so, or else the outermost that is neither a container nor shared by every picture.
+    """
+    names_by_level = defaultdict(set)
+    for nested in folders:
+        for level, name in enumerate(nested):
+            names_by_level[level].add(name)
+    wrappers = {level for level, names in names_by_level.items() if len(names) == 1 or _are_years(names)}
+
+    def level_in(nested: Sequence[str]) -> int | None:
+        marked = [level for level, name in enumerate(nested) if marked_id(tokens_of(name))]
+        possible = [level for level, name in enumerate(nested) if not is_container(name)]
+        likely = [level for level in possible if level not in wrappers]
+        return next(iter([*marked, *likely, *possible]), None)
+
+    levels = {nested: level_in(nested) for nested in set(map(tuple, folders))}
+    return [levels[tuple(nested)] for nested in folders]
+
+
+def looks_like_an_id(name: str) -> bool:
+    """Tell a name such as `patient3`, `P12` or `20101`, which no class would have."""
+    tokens = tokens_of(name)
+    is_long = any(len(token) >= LONG_NUMBER and not token.isalpha() for token in tokens)
+    return is_long or marked_number(tokens, PATIENT_WORDS | LIKELY_PATIENT_WORDS) is not None
+
+
+def guesses_from_folders(paths: Sequence[str], labels: Sequence[object]) -> list[Guess]:
+    """Guess the patient of each of N pictures from the outermost folder that may be one's."""
+    rows_by_level: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for row, path in enumerate(paths):
+        for level, folder in enumerate(path.split("/")[:-1]):
+            rows_by_level[level][folder].append(row)
+
+    guesses = [Guess()] * len(paths)
+    for level in sorted(rows_by_level, reverse=True):
+        folders = {name: rows for name, rows in rows_by_level[level].items() if not is_container(name)}
+        is_patients_level = _are_patients_folders(folders, labels)
+        for name, rows in folders.items():
+            tokens = tokens_of(name)
+            marked = marked_id(tokens) if len(folders) > 1 else ""
+            for row in rows:
+                if marked:
+                    guesses[row] = Guess(marked, is_marked=True)
+                elif is_patients_level and not guesses[row].is_marked:
+                    guesses[row] = Guess(" ".join(tokens))
+    return guesses
+
+
+def guesses_from_names(paths: Sequence[str], labels: Sequence[object]) -> list[Guess]:
+    """Guess the patient of each of N pictures from its file's name.
+
+    1. A number that a word such as `patient` marks is the patient's.
+    2. Otherwise, read the names from the left, without their dates, classes and views. The first part at which they
+       fan out into many values is the patient, as `1016042` is in `CNV-1016042-3`. A value counts only if it recurs in
+       names that differ, so the numbers of `IMG_0001` and `nevus_12` don't.
+    3. In the names that are left, try any later number that looks like an id.
+    """
+    names = _tokenised([SUFFIX.sub("", path.rpartition("/")[2]) for path in paths])
+    guesses = [Guess(key, is_marked=True) if (key := marked_id(name)) else Guess() for name in names]
+    names = _without_classes(names, labels)
+
+    unmarked = [row for row, guess in enumerate(guesses) if not guess.key]
+    for key, rows in _leading_ids(names, labels, unmarked):
+        for row in rows:
+            guesses[row] = Guess(key)
+
+    later_ids = defaultdict(list)
+    for row in unmarked:
+        if not guesses[row].key and (key := _later_id(names[row])):
+            later_ids[key].append(row)
+    if len(later_ids) >= FEWEST_PATIENTS:
+        for key, rows in _recurring(later_ids, names).items():
+            for row in rows:
+                guesses[row] = Guess(key)
+    return guesses
+
+
+def _tokenised(stems: list[str]) -> list[Tokens]:
+    """A date at the start goes, since a camera's counter follows it. A later one tells a patient's visits apart."""
+    names = []
+    for stem in stems:
+        date = DATE.search(stem)
+        if date is None:
+            names.append(tokens_of(stem))
+            continue
+        before = tokens_of(stem[: date.start()])
+        kept = () if all(map(str.isalpha, before)) else (f"on {date[0]}",)
+        names.append((*before, *kept, *tokens_of(stem[date.end() :])))
+    return names
+
+
+def _without_classes(names: list[Tokens], labels: Sequence[object]) -> list[Tokens]:
+    """Remove the words of each name's label, and those that most of one class has and no other, such as `mel`."""
+    sizes = Counter(labels)
+    counts = Counter((word, label) for name, label in zip(names, labels, strict=True) for word in set(name))
+    classes_with = Counter(word for word, _ in counts)
+    class_words = {label: set(tokens_of(str(label))) for label in sizes}
+    if len(sizes) > 1:
+        for (word, label), count in counts.items():
+            if classes_with[word] == 1 and count > sizes[label] / 2:
+                class_words[label].add(word)
+    removed = {label: set(filter(str.isalpha, words)) - VIEW_WORDS for label, words in class_words.items()}
+    return [
+        tuple([token for token in name if token not in removed[label]])
+        for name, label in zip(names, labels, strict=True)
+    ]
+
+
+def _leading_ids(names: list[Tokens], labels: Sequence[object], rows: list[int]) -> Iterator[tuple[str, Sequence[int]]]:
+    """Walk the tree of the names' beginnings, and yield each beginning that is a patient's with its rows."""
+    readable = {row: _without_views(names[row]) for row in rows}
+    branches: list[tuple[Tokens, Sequence[int]]] = [((), rows)]
+    while branches:
+        start, members = branches.pop()
+        words = defaultdict(list)
+        numbers = defaultdict(list)
+        for row in members:
+            if len(readable[row]) > len(start):
+                token = readable[row][len(start)]
+                (words if token.isalpha() else numbers)[token].append(row)
+
+        are_ids = _are_id_numbers(numbers, start, labels)
+        are_surnames = _are_surnames(words, labels)
+        for values, are_patients in ((numbers, are_ids), (words, are_surnames)):
+            for token, with_token in _recurring(values, names).items():
+                if are_patients:
+                    yield " ".join((*start, token)), with_token
+                else:
+                    branches.append(((*start, token), with_token))
+
+
+def _without_views(name: Tokens) -> Tokens:
+    """Remove words such as `left`, and such as `visit 2` where another number follows."""
+    kept = [token for token in name if token not in VIEW_WORDS]
+    if len(kept) > 2 and kept[0] in COUNTING_WORDS and any(map(str.isdigit, kept[2:])):
+        return tuple(kept[2:])
+    return tuple(kept)
+
+
+def _later_id(name: Tokens) -> str:
+    """Return a long or marked number that follows the name's first, which may only count the files."""
+    first = next((position for position, token in enumerate(name) if token.isdigit()), len(name))
+    rest = name[first + 1 :]
+    if mark := marked_number(rest, LIKELY_PATIENT_WORDS):
+        return " ".join(rest[mark])
+    for before, token in zip(name[first:], rest, strict=False):
+        if token.isdigit() and len(token) > LONG_NUMBER and before not in KIND_WORDS:
+            return token
+    return ""
+
+
+def _recurring(values: Rows, names: list[Tokens]) -> Rows:
+    """Keep the values that different names share. One name in two folders is a camera's counter that began again."""
+    return {value: rows for value, rows in values.items() if any(names[row] != names[rows[0]] for row in rows)}
+
+
+def _are_id_numbers(numbers: Rows, start: Tokens, labels: Sequence[object]) -> bool:
+    word_before = start[-1] if start else ""
+    if len(numbers) < 2 or word_before in KIND_WORDS or _are_years(numbers):
+        return False
+    if word_before in LIKELY_PATIENT_WORDS or all(len(number) >= LONG_NUMBER for number in numbers):
+        return True
+    return _are_many_and_no_classes(numbers, labels)
+
+
+def _are_surnames(words: Rows, labels: Sequence[object]) -> bool:
+    if len(words) < FEWEST_SURNAMES:
+        return False
+    n_classes = len({labels[row] for rows in words.values() for row in rows})
+    return len(words) >= 3 * n_classes and 1 < median(map(len, words.values())) <= MOST_PICTURES_TO_A_SURNAME
+
+
+def _are_patients_folders(folders: Rows, labels: Sequence[object]) -> bool:
+    if len(folders) < 2 or _are_years(folders) or _are_classes(folders, labels):
+        return False
+    if all(map(looks_like_an_id, folders)):
+        return True
+    if all(re.search(r"\d", name) for name in folders):
+        return _are_many_and_no_classes(folders, labels)
+    return _are_surnames(folders, labels)
+
+
+def _are_many_and_no_classes(values: Rows, labels: Sequence[object]) -> bool:
+    if len(values) < FEWEST_PATIENTS or _are_classes(values, labels):
+        return False
+    return len(values) >= FEWEST_SURNAMES or median(map(len, values.values())) <= MOST_PICTURES_TO_A_CODE
+
+
+def _are_classes(values: Rows, labels: Sequence[object]) -> bool:
+    """Tell values that stand for the classes, one for each."""
+    pairs = {(value, labels[row]) for value, rows in values.items() for row in rows}
+    return len(pairs) == len(values) == len({label for _, label in pairs})
+
+
+def _are_years(names: Collection[str]) -> bool:
+    return len(names) < 2 * FEWEST_SURNAMES and all(name.isdecimal() and int(name) in YEARS for name in names)

@@ -1,0 +1,62 @@
+"""Patients in DICOM's tags."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from fsl.data.patients.ids import names_nobody
+from fsl.images.decoding import PICTURE_SUFFIXES
+from fsl.images.formats import dicom
+from fsl.images.formats.dicom import Identity
+from fsl.images.sources import ImageSource, file_of, read_each
+
+PATIENT_IDS = "DICOM's patient ids"
+# Two may be a slip that was corrected later.
+MOST_BIRTH_DATES = 2
+MOST_STUDIES = 30
+MOST_STUDIES_OF_AN_ONLY_PATIENT = 7
+
+
+def read_identities(source: ImageSource, ids: Sequence[str]) -> dict[str, Identity]:
+    """Return what each DICOM file among the pictures says of its patient. An id that is no one's is blank."""
+    # DICOM files often have no extension, so only the files that are named as pictures are passed over.
+    candidates = [image_id for image_id in ids if not image_id.lower().endswith(PICTURE_SUFFIXES)]
+    files = {image_id: file for image_id in candidates if (file := file_of(source, image_id))}
+    identities, _ = read_each(lambda image_id: dicom.identity(files[image_id]), list(files))
+    by_patient = defaultdict(list)
+    for identity in identities.values():
+        by_patient[identity.patient].append(identity)
+    no_ones = {patient for patient, files in by_patient.items() if _is_no_ones(patient, files, len(identities))}
+    return {
+        image_id: identity._replace(patient="") if identity.patient in no_ones else identity
+        for image_id, identity in identities.items()
+    }
+
+
+def _is_no_ones(patient: str, files: list[Identity], n_files: int) -> bool:
+    """Tell an id that an anonymiser gave to many people, from its files and the number of all the files."""
+    studies = len({file.study for file in files})
+    if len(files) == n_files and studies > MOST_STUDIES_OF_AN_ONLY_PATIENT:
+        return True
+    if len(files) > n_files / 4 and studies > MOST_STUDIES:
+        return True
+    return names_nobody(patient) or len({file.birth_date for file in files}) > MOST_BIRTH_DATES
+
+
+def dicom_patients(source: ImageSource, ids: Sequence[str]) -> list[str]:
+    """Return the patient id that each picture's file holds, or "" if it holds none."""
+    identities = read_identities(source, ids)
+    return [identities.get(image_id, Identity()).patient for image_id in ids]
+
+
+def clues_in(identities: Mapping[str, Identity]) -> dict[str, dict[str, str]]:
+    """Return each kind of tag that one patient's files share, with its value for each picture that has one."""
+    named = {
+        image_id: f"{identity.name} {identity.birth_date}"
+        for image_id, identity in identities.items()
+        if identity.birth_date and not all(map(names_nobody, identity.name.split("^")))
+    }
+    return {
+        PATIENT_IDS: {image_id: identity.patient for image_id, identity in identities.items()},
+        "DICOM's studies": {image_id: identity.study for image_id, identity in identities.items()},
+        "DICOM's names and birth dates": named,
+    }

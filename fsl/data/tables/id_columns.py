@@ -1,0 +1,74 @@
+"""Which of a table's columns say whose picture a row is."""
+
+import re
+from collections.abc import Sequence
+
+from fsl.data.names import folded
+from fsl.data.patients.ids import names_nobody
+from fsl.data.patients.paths import FEWEST_PATIENTS
+from fsl.data.tables.reading import Table
+
+# These are matched against a name without its case, spaces and punctuation.
+BEFORE = r"(?:anon(?:ymi[sz]ed|ymous)?|deid(?:entified)?|pseudo|hashed|unique|new|original|study|bcr)?"
+AFTER = r"(?:submitter|study)?(?:id|identifier|no|nr|num|number|code|key|uid|name|barcode)"
+PERSON = r"(?:patient(?:en|e|s)?|paciente|paziente|pat|subject|subj|participant|person|individual|donor|proband|animal)"
+PATIENT = re.compile(
+    rf"""
+    {BEFORE} (?: {PERSON} {AFTER}? | id (?:de)? {PERSON}
+    | (?:pt|p|sub|hospital|nhs|chart|medicalrecord) {AFTER}(?<!name)
+    | (?:patient)? mrn {AFTER}? | u?subjid | empi | uhid | pseudonym | 患者id | 患者番号 | 患者编号 )
+    """,
+    re.VERBOSE,
+)
+# A patient may have several of each of these. They are in the order in which one is chosen.
+PARTS = [
+    re.compile(rf"{BEFORE}(?:record|case){AFTER}?|id(?:record|case)"),
+    re.compile(rf"group|group{AFTER}(?<!name)"),
+    re.compile(rf"(?:study|exam|visit|encounter|specimen|sample){AFTER}(?<!name)|studyinstanceuid"),
+    re.compile(rf"(?:accession|slide){AFTER}?"),
+]
+LESION = re.compile(rf"lesion{AFTER}(?<!name)")
+FLAGS = {"0", "1", "0.0", "1.0", "yes", "no", "y", "n", "true", "false", "case", "control", "patient", "healthy"}
+MOST_ROWS_TO_ONE_OF_A_FEW = 6
+
+
+def patient_columns(table: Table, names: Sequence[str]) -> list[str]:
+    """Return those of the names whose columns hold patients' ids. One of surnames comes last, since those recur."""
+    columns = [name for name in _matching(PATIENT, names) if _holds_ids(table, name, is_sure=True)]
+    return sorted(columns, key=lambda name: "name" in folded(name))
+
+
+def lesion_columns(names: Sequence[str]) -> list[str]:
+    return _matching(LESION, names)
+
+
+def part_columns(table: Table, names: Sequence[str]) -> list[str]:
+    """Return the columns of records, cases, visits and the like. Those in which an id recurs come first."""
+    columns = [name for pattern in PARTS for name in _matching(pattern, names)]
+    columns = [name for name in columns if _holds_ids(table, name, is_sure=False)]
+    return sorted(columns, key=lambda name: len(set(_ids(table, name))) == len(_ids(table, name)))
+
+
+def _matching(pattern: re.Pattern[str], names: Sequence[str]) -> list[str]:
+    return [name for name in names if pattern.fullmatch(_plain(name))]
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", folded(name).replace("#", "no"))
+
+
+def _ids(table: Table, name: str) -> list[str]:
+    position = table.names.index(name)
+    return [folded(cells[position]) for cells in table.body.values() if not names_nobody(cells[position])]
+
+
+def _holds_ids(table: Table, name: str, is_sure: bool) -> bool:
+    """Tell ids from a flag, such as `case` with 0 and 1, and from a few kinds, such as the arms in `group`."""
+    ids = _ids(table, name)
+    values = set(ids)
+    if not values:
+        return is_sure
+    says_id = re.search(f"{AFTER}$", _plain(name)) is not None
+    if values <= FLAGS and not says_id:
+        return False
+    return is_sure or len(values) >= FEWEST_PATIENTS or len(ids) <= MOST_ROWS_TO_ONE_OF_A_FEW * len(values)
