@@ -122,7 +122,7 @@ def test_a_file_that_is_no_checkpoint_is_refused_and_runs_no_code(refused, isic_
 )
 def test_an_altered_checkpoint_is_refused(refused, isic_run, change, message):
     torch.save(torch.load(isic_run / "model.ckpt", weights_only=True) | change, "model.ckpt")
-    assert message in refused("evaluate", "checkpoint=model.ckpt")
+    assert message in refused("evaluate", "checkpoint=model.ckpt", "data=digits")
 
 
 def test_a_checkpoint_of_another_model_is_refused(refused, isic_run):
