@@ -138,6 +138,15 @@ def test_an_unreadable_image_counts_as_wrong(medfsl, classifier):
     assert read("validation/validation-groups.csv")["decision"].tolist()[1] == "review"
 
 
+def test_the_shared_files_hold_no_name_and_no_picture(validate, clinic):
+    validate(clinic.sheet, "use=all", "subgroups=[patient]")
+    shared = Path("scored/validation.json").read_text() + Path("scored/report.html").read_text()
+    assert "surname" not in shared.lower()
+    assert clinic.photos.name not in shared
+    assert "data:image/jpeg" not in shared
+    assert "data:image/jpeg" in Path("scored/private-mistakes.html").read_text()
+
+
 def test_unknown_labels_and_mixed_groups_count(validate, clinic):
     sheet = clinic.of_split("test")
     sheet.loc[sheet["patient"] == "Surname36", "label"] = "scar"
