@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 from fsl.images.levels import UnreadableImage
 
 Result = TypeVar("Result")
+# What a call returned, and what it raised.
+Answer = tuple[Any, Exception | None]
 # Far more than the largest picture needs on a busy machine.
 TIMEOUT_SECONDS = 120
 CRASHED = "a damaged file, which crashed or hung its decoder; copy or export it again"
@@ -33,8 +35,8 @@ class _Worker:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         )
 
-    def call(self, request: bytes) -> tuple[Any, Exception | None] | None:
-        """Return the result and the error of a call, or None if the process died on it."""
+    def call(self, request: bytes) -> Answer | None:
+        """Return the answer to a call, or None if the process died on it."""
         assert self._process.stdin is not None
         assert self._process.stdout is not None
         timer = Timer(TIMEOUT_SECONDS, self._process.kill)
@@ -73,7 +75,7 @@ def isolated(function: Callable[..., Result], *arguments: Any) -> Result:
     return result
 
 
-def _ask(worker: _Worker, request: bytes) -> tuple[Any, Exception | None] | None:
+def _ask(worker: _Worker, request: bytes) -> Answer | None:
     answer = None
     try:
         answer = worker.call(request)
@@ -102,6 +104,7 @@ def _serve() -> None:
 
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would hold the patient's file.
     requests = os.fdopen(sys.stdin.fileno(), "rb")
+    answer: Answer
     while requests.peek(1):
         function, arguments = pickle.load(requests)
         try:

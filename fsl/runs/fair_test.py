@@ -3,32 +3,28 @@
 A user's own data is split by its groups, which shift when images are added or more patients are recognised.
 """
 
-from fsl.config.settings import Settings
-from fsl.data.catalog import READERS, Catalog
+from fsl.data.catalog import Catalog
 from fsl.episodes.splits import Mask
 from fsl.errors import UserError
 from fsl.models.checkpoint import Checkpoint, Source
 from fsl.models.provenance import learned_from
-from fsl.registry import Spec
-
-READERS_OF_OWN_DATA = ("folder", "table")
 
 
-def rows_to_keep_out(source: Source | None, settings: Settings, catalog: Catalog) -> Mask | None:
+def rows_to_keep_out(source: Source | None, catalog: Catalog, stage: str) -> Mask | None:
     """Return the rows that the model has learned from, or None if the split is to stay as it is."""
-    if source is None or not _is_own(settings.data):
+    if source is None or catalog.grouping.is_published:
         return None
     if source.is_unrecorded_run:
         raise UserError(
             f"{source.path} doesn't record which images it was trained on, so they can't be kept out of the test. "
             "Finish its run, and give its model.ckpt."
         )
-    return learned_from(source.trained_on, catalog, settings.protocol.stage)
+    return learned_from(source.trained_on, catalog, stage)
 
 
-def require_groups_as_named(last: Checkpoint, data: Spec, catalog: Catalog) -> None:
+def require_groups_as_named(last: Checkpoint, catalog: Catalog) -> None:
     """Refuse to resume a run that has no record of its data, if its groups may not have been these."""
-    if not _is_own(data):
+    if catalog.grouping.is_published:
         return
     pairs = {(case.group, case.named_group or case.digest) for case in catalog.cases}
     groups, names = map(set, zip(*pairs, strict=True))
@@ -37,7 +33,3 @@ def require_groups_as_named(last: Checkpoint, data: Spec, catalog: Catalog) -> N
             f"{last.path} doesn't record how its data was split, and may have been trained on this test's patients. "
             "Train again, with another out=."
         )
-
-
-def _is_own(data: Spec) -> bool:
-    return data.name in READERS_OF_OWN_DATA or data.is_object or READERS.is_plug_in(data.name)

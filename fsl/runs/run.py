@@ -103,7 +103,7 @@ class Run:
         require_inherited_classes(request, catalog)
 
         training = settings.train if self.trains and settings.train.episodes else None
-        learned = rows_to_keep_out(self.model.source, settings, catalog)
+        learned = rows_to_keep_out(self.model.source, catalog, settings.protocol.stage)
         self.data = EpisodeDataModule(catalog, settings.protocol, training, learned=learned)
         choose_image_size(self.model, settings, catalog)
         keep_given_layers(self.model, request)
@@ -235,7 +235,7 @@ class Run:
     def _fit(self, resume_from: Checkpoint | None) -> None:
         if resume_from:
             if resume_from.content["command_id"] is None:
-                require_groups_as_named(resume_from, self.settings.data, self.data.catalog)
+                require_groups_as_named(resume_from, self.data.catalog)
                 self._require_same_validation(resume_from)
             log.warning("Going on from %s.", resume_from.path)
         self._resume_point.path = self.folder.path / LAST_CHECKPOINT

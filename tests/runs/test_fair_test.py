@@ -92,6 +92,6 @@ def test_a_run_with_no_record_of_its_data_resumes_only_if_no_groups_have_been_jo
     named = catalog_of(photos, lambda number: number)
     joined = fsl.Catalog.of(named.source, [case.in_group("one") for case in named.cases])
     last = Checkpoint(Path("last.ckpt"), {})
-    require_groups_as_named(last, fsl.Spec("folder"), named)
+    require_groups_as_named(last, named)
     with pytest.raises(fsl.UserError, match="Train again"):
-        require_groups_as_named(last, fsl.Spec("folder"), joined)
+        require_groups_as_named(last, joined)
