@@ -71,7 +71,7 @@ def test_a_named_test_split_loses_the_groups_that_were_learned_from(run, photos)
 
 def test_a_model_that_has_met_every_patient_is_refused(run, photos):
     with pytest.raises(fsl.UserError, match="learned from every patient of a, b"):
-        fsl.evaluate(checkpoint=run, data=catalog_of(photos, lambda number: (2 * number // IMAGES, number % 4)))
+        fsl.evaluate(checkpoint=run, data=catalog_of(photos, lambda number: 2 * number // IMAGES * 4 + number % 4))
 
 
 def test_a_stored_checkpoint_with_no_validation_images_keeps_its_training_images_out(run, photos):
