@@ -147,7 +147,7 @@ def _from_array(levels: NDArray[Any], scaling: str) -> Image.Image:
 
 
 def is_tiff(path: Path) -> bool:
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         return file.read(4) in TIFF_SIGNATURES
 
 

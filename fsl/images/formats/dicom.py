@@ -41,7 +41,7 @@ def is_dicom(path: Path) -> bool:
     """Tell a DICOM file by its extension or by its content, because scanners often write no extension."""
     if path.suffix.lower() in SUFFIXES:
         return True
-    with path.open("rb") as file:
+    with path.open("rb", buffering=0) as file:
         start = file.read(PREAMBLE_BYTES + len(PREFIX))
     return start[PREAMBLE_BYTES:] == PREFIX
 
