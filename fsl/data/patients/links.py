@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fsl.data.catalog import Catalog
 from fsl.data.names import as_text
-from fsl.data.patients.ids import spellings
+from fsl.data.patients.ids import marked_id, spellings, tokens_of
 from fsl.data.patients.paths import Guess, guesses_from_folders, guesses_from_names
 from fsl.data.patients.tags import clues_in, read_identities
 from fsl.images.similarity import Signatures, connected_sets, copies
@@ -111,8 +111,17 @@ def links_across(first: Paths, second: Paths) -> Iterator[tuple[str, list[int], 
     for link in links_by_path(both):
         first_rows = [row for row in link.rows if row < count]
         second_rows = [row - count for row in link.rows if row >= count]
-        if first_rows and second_rows:
+        # `12.png` here and `00000012_001.png` there are two ways of naming, and no one patient.
+        first_forms = {_form(first.paths[row]) for row in first_rows}
+        second_forms = {_form(second.paths[row]) for row in second_rows}
+        if first_rows and second_rows and (link.evidence != FILE_NAMES or first_forms & second_forms):
             yield link.key, first_rows, second_rows
+
+
+def _form(path: str) -> int:
+    """Count the numbers in a file's name. All names that mark their patient have one form."""
+    tokens = tokens_of(path.rpartition("/")[2])
+    return 0 if marked_id(tokens) else sum(map(str.isdigit, tokens))
 
 
 def links_by_picture(signatures: Signatures) -> Iterator[Link]:

@@ -83,3 +83,9 @@ def test_an_id_that_recurs_only_across_two_sets_is_found():
     fitted = Paths([f"CNV-{1016040 + patient}-1.jpeg" for patient in range(6)], ["CNV"] * 6, [""] * 6)
     new = Paths(["CNV-7-1.jpeg", "DRUSEN-1016042-2.jpeg"], ["CNV", "DRUSEN"], ["", ""])
     assert list(links_across(fitted, new)) == [("1016042", [2], [1])]
+
+
+def test_a_counter_in_one_set_is_no_patient_of_another():
+    fitted = Paths([f"{number}.png" for number in range(9)], ["a"] * 9, [""] * 9)
+    new = Paths([f"{number:08}_000.png" for number in range(9)], ["a"] * 9, [""] * 9)
+    assert list(links_across(fitted, new)) == []
