@@ -15,6 +15,7 @@ from fsl.heads import Auto, Head
 from fsl.heads.calling import has_own_parameters, layer_shapes
 from fsl.heads.meta.base import MetaLearner
 from fsl.heads.metric.transfer import TransferHead
+from fsl.images.framings import CROP
 from fsl.images.resize import Resize
 from fsl.models.backbones import head_trained_with
 from fsl.models.checkpoint import Checkpoint, Source
@@ -147,10 +148,12 @@ def choose_image_size(model: Model, settings: Settings, catalog: Catalog) -> Non
 
 
 def choose_framing(settings: Settings, source: Source | None, catalog: Catalog) -> str:
-    """Trained weights keep the framing that they were trained with."""
+    """Trained weights keep their framing, but for a crop, which could cut off a lesion in other data."""
     if settings.framing != "auto":
         return settings.framing
-    return source.framing if source else framing_of(catalog)
+    if source and source.framing != CROP:
+        return source.framing
+    return framing_of(catalog)
 
 
 def keep_given_layers(model: Model, request: Request) -> None:

@@ -62,9 +62,9 @@ def test_a_new_model_pads_and_stored_weights_keep_their_way(keys, framing):
     assert fsl.load_model(run.folder).resize.framing == framing
 
 
-def test_isic_is_cropped_and_so_is_all_that_its_model_meets(isic_run):
+def test_isic_is_cropped_but_its_model_pads_other_data(isic_run):
     assert torch.load(isic_run / "model.ckpt")["framing"] == "crop"
-    assert fsl.evaluate(checkpoint=isic_run, data="digits", episodes=1).results["config"]["framing"] == "crop"
+    assert fsl.evaluate(checkpoint=isic_run, data="digits", episodes=1).results["config"]["framing"] == "pad"
 
 
 def test_a_stored_classifier_still_squashes():
