@@ -203,7 +203,8 @@ def test_a_commands_table_has_its_own_keys_and_defaults(command):
     defaults = {key: each.default for key, each in options.declared().items() if each.default is not None}
     shown = {key: str(value) for key, value in defaults_shown(table).items() if key in defaults}
     assert shown
-    assert shown == {key: str(defaults[key]) for key in shown}
+    as_typed = {key: ",".join(value) if isinstance(value, tuple) else str(value) for key, value in defaults.items()}
+    assert shown == {key: as_typed[key] for key in shown}
 
 
 @pytest.mark.parametrize(("recipe", "column"), [("medfsl", 1), ("paper", 2)])

@@ -136,4 +136,5 @@ class Novelty(NamedTuple):
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        return cls(**stored | {"directions": stored["directions"] and ClassDirections(*stored["directions"])})
+        directions = stored["directions"] and ClassDirections(*stored["directions"])
+        return cls(stored["limit"], stored["limit_if_sure"], directions, stored["angle_weight"])

@@ -52,7 +52,7 @@ def signature(image: Image.Image) -> Signatures:
 
 
 def are_blank(signatures: Signatures) -> NDArray[np.bool_]:
-    return ~signatures.any(axis=1)
+    return np.count_nonzero(signatures, axis=1) == 0
 
 
 def copies(signatures: Signatures) -> NDArray[np.int32]:

@@ -123,7 +123,12 @@ def _upgrade_classifier(classifier: Stored) -> Stored:
     classifier["calibrated"] = implied_fit | classifier["calibrated"]
     # An image was unfamiliar by its cosine distance alone.
     limit = classifier["calibrated"].pop("familiar_distance")
-    classifier["calibrated"]["novelty"] = {"limit": limit, "limit_if_sure": limit, "directions": None}
+    classifier["calibrated"]["novelty"] = {
+        "limit": limit,
+        "limit_if_sure": limit,
+        "directions": None,
+        "angle_weight": 0,
+    }
     if seen := classifier.get("seen"):
         # The file itself held the patients' digests, and nothing recognised a copy.
         patients = seen["patients"]
