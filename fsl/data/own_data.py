@@ -10,15 +10,6 @@ from fsl.data.patients.tags import PATIENT_IDS, dicom_patients
 from fsl.errors import counted
 from fsl.notes import Note
 
-SPLIT_WORDS = {
-    "train": "train",
-    "training": "train",
-    "val": "val",
-    "valid": "val",
-    "validation": "val",
-    "test": "test",
-    "testing": "test",
-}
 MASK_PATH = re.compile(r"_mask|(^|/)masks?/|[ _/-](mask|seg|segmentation|gt|label)\.\w+$", re.IGNORECASE)
 # One id for more images than this, of several classes, was given by an anonymiser.
 MOST_IMAGES_OF_AN_ONLY_PATIENT = 12

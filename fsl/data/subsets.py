@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from fsl.data.catalog import SPLITS, Catalog
 from fsl.data.name_lists import split_names
-from fsl.data.own_data import SPLIT_WORDS
+from fsl.data.split_names import SPLIT_WORDS
 from fsl.errors import UserError, counted, suggestion
 from fsl.notes import Note
 

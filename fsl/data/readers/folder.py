@@ -11,7 +11,8 @@ from fsl.data.folders.other_files import notes_on_other_files
 from fsl.data.folders.search import Layout, children, id_prefix, walk
 from fsl.data.labels import Labels, with_settled_labels
 from fsl.data.names import as_text
-from fsl.data.own_data import SPLIT_WORDS, with_named_groups
+from fsl.data.own_data import with_named_groups
+from fsl.data.split_names import split_named
 from fsl.errors import UserError, counted, in_a_line, require_choice, require_flag
 from fsl.images.decoding import is_image
 from fsl.images.sources import FileSource
@@ -78,7 +79,7 @@ def _scan(root: Path, groups: bool, layout: str) -> _Contents:
             images.append(name)
 
     folders = [name.split("/")[:-1] for name in images]
-    misplaced = sorted({name for nested in folders for name in nested[1:2] if name.lower() in SPLIT_WORDS})
+    misplaced = sorted({name for nested in folders for name in nested[1:2] if split_named(name)})
     if misplaced and groups:
         raise UserError(
             f"The folders {in_a_line(misplaced)} would be read as patients. Put them above the class folders."
@@ -157,10 +158,10 @@ def _notes(root: Path, contents: _Contents) -> list[Note]:
 def _split_folders(top: Path) -> list[tuple[str, Path]]:
     """List each split's name and the folder that holds its classes. With no split folders, `top` is a nameless one."""
     folders = [child for child in children(top) if child.is_dir()]
-    splits = [folder for folder in folders if folder.name.lower() in SPLIT_WORDS]
+    splits = [folder for folder in folders if split_named(folder.name)]
     if splits:
         _refuse_images_beside_splits(top, splits)
-        return [(SPLIT_WORDS[folder.name.lower()], folder) for folder in splits]
+        return [(split_named(folder.name), folder) for folder in splits]
 
     # An unpacked archive often wraps the splits in one more folder.
     if len(folders) == 1 and not folders[0].is_symlink():

@@ -8,7 +8,8 @@ from fsl.data.catalog import NO_LABEL, READERS, Catalog
 from fsl.data.folders.search import Layout, children
 from fsl.data.labels import Labels, with_settled_labels
 from fsl.data.names import is_rounded_number
-from fsl.data.own_data import SPLIT_WORDS, with_named_groups
+from fsl.data.own_data import with_named_groups
+from fsl.data.split_names import split_in_cell
 from fsl.data.tables import label_studio, workbooks
 from fsl.data.tables import one_hot as marks
 from fsl.data.tables.columns import DEFAULT_LABEL_COLUMN, NO_COLUMN, Columns, open_with_columns
@@ -94,7 +95,7 @@ def _add_row(listing: Listing, row: Row, columns: Columns, group: str) -> None:
     if fault and listing.mention(image):
         listing.problems.append(f"{row.place}: {fault}")
         return
-    split = SPLIT_WORDS.get(_cell(row, columns.split).lower(), "")
+    split = split_in_cell(row.cells[columns.split], columns.split) if columns.split else ""
     lesion = id_in(row, columns.lesion)
     listing.add(row.place, image, _label(row, columns), group, split, lesion, id_in(row, columns.patient))
 
@@ -117,8 +118,8 @@ def _is_unlabelled(row: Row, columns: Columns) -> bool:
 
 def find_fault(row: Row, columns: Columns) -> str | None:
     """Say what is wrong with a row's label, group or split, if anything is."""
-    if columns.split and row.cells[columns.split].lower() not in SPLIT_WORDS:
-        return f"the split is '{row.cells[columns.split]}', not train, val or test"
+    if columns.split and not split_in_cell(row.cells[columns.split], columns.split):
+        return f"the split is '{row.cells[columns.split]}', not train, val or test (see data.split_column)"
     for column in (*columns.labels, columns.group):
         value = _cell(row, column)
         if value in SPREADSHEET_ERRORS:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fsl.data.name_lists import is_bracketed, join_names, split_names
-from fsl.data.own_data import SPLIT_WORDS
+from fsl.data.split_names import split_in_cell
 from fsl.data.tables import label_studio
 from fsl.data.tables import one_hot as marks
 from fsl.data.tables.id_columns import lesion_columns, part_columns, patient_columns
@@ -87,12 +87,19 @@ def open_with_columns(
 
 
 def _split_columns(table: Table, names: list[str]) -> list[str]:
-    """Return a column named `split`, and any of a like name that holds only splits."""
-    return [
-        name
-        for name in _present(names, SPLIT_COLUMNS)
-        if fold_name(name) == "split" or all(row.cells[name].lower() in SPLIT_WORDS for row in table.rows([name]))
-    ]
+    """Return a column named `split`, and then any other that marks some rows as the test split."""
+    usual = _present(names, SPLIT_COLUMNS)
+    others = [name for name in names if name not in usual and not table.repeats(name)]
+    return [name for name in (*usual, *others) if _holds_splits(table, name, has_usual_name=name in usual)]
+
+
+def _holds_splits(table: Table, name: str, has_usual_name: bool) -> bool:
+    position = table.names.index(name)
+    splits = {split_in_cell(cell, name) for cell in {cells[position] for cells in table.body.values()}}
+    if has_usual_name:
+        return fold_name(name) == "split" or "test" in splits or "" not in splits
+    # A column named just `test` may hold a laboratory's result, and one named `train` a class.
+    return {"train", "test"} <= splits and fold_name(name) not in ("test", "train")
 
 
 def _open_with_labels(

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from fsl.data.own_data import SPLIT_WORDS
+from fsl.data.split_names import SPLIT_WORDS
 from fsl.data.tables.reading import Row
 
 ZERO_DECIMALS = r"([.,]0+)?(e\+0+)?"
