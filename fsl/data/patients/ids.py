@@ -20,7 +20,10 @@ VIEW_WORDS = frozenset(
         *("clinical", "dermoscopy", "dermoscopic", "original", "originals", "augmented", "copy"),
     )
 )
-NOBODY = re.compile(r"anon(ymous|ymi[sz]ed)?|de-?identified|removed|redacted|none|no ?(id|name)|x{3,}|0{2,}|-1?(\.0)?")
+NOBODY = re.compile(
+    r"anon(ymous|ymi[sz]ed)?|de-?identified|removed|redacted|none|no ?(id|name)|x{3,}|0{2,}|-1?(\.0)?"
+    r"|missing|unk|not[ _](recorded|available|known|given|provided|reported)|-{2,}"
+)
 
 TOKEN = re.compile(
     r"""

@@ -8,6 +8,7 @@ from fsl.data.catalog import Catalog, Grouping
 from fsl.data.names import folded
 from fsl.data.patients.ids import names_nobody
 from fsl.data.tables.columns import Columns
+from fsl.data.tables.id_columns import may_hold_patients
 from fsl.data.tables.reading import Row
 
 
@@ -45,10 +46,15 @@ def id_in(row: Row, column: str | None) -> str:
 
 def grouping_of(catalog: Catalog, columns: Columns, guesses: bool) -> Grouping:
     """Describe the columns of ids in a catalog that keeps its table."""
-    if columns.group is None:
-        return Grouping(guesses=guesses)
     cells = catalog.cells
-    clues = {f"the column {name}": dict(zip(cells.index, cells[name], strict=True)) for name in columns.other_ids}
+    linking = list(columns.other_ids)
+    if columns.patient is None:
+        unused = [name for name in catalog.header if name not in columns.names and catalog.header.count(name) == 1]
+        n_classes = len(catalog.class_names)
+        linking += [name for name in unused if may_hold_patients(name, cells[name].tolist(), n_classes)]
+    clues = {f"the column {name}": dict(zip(cells.index, cells[name], strict=True)) for name in linking}
+    if columns.group is None:
+        return Grouping(clues=clues, guesses=guesses)
     ids = cells[columns.group].tolist()
     if means_as_above(ids):
         filled_down = accumulate(ids, lambda above, cell: cell or above)

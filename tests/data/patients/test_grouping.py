@@ -210,3 +210,22 @@ def test_guessing_can_be_switched_off():
     names = [f"a/patient{patient}_{view}.png" for patient in range(3) for view in range(2)]
     assert len(set(folder_of(names).column("group"))) == 3
     assert len(set(folder_of(names, groups=False).column("group"))) == 6
+
+
+@pytest.mark.parametrize(
+    "column", ["TCIA Patient ID", "BraTS_2020_subject_ID", "(0010,0020) PatientID", "patient_uuid", "empi_anon"]
+)
+def test_a_longer_name_for_the_patients_column_is_found(column):
+    assert table_of({column: [11, 11, 12, 12]}).column("named_group") == ["11", "11", "12", "12"]
+
+
+@pytest.mark.parametrize("column", ["ID", "RID", "BraTS21ID", "Last name", "video_id", "SeriesInstanceUID"])
+def test_any_other_id_that_recurs_shares_a_fold_but_no_verdict(column):
+    catalog = table_of({column: [row // 2 for row in range(16)]})
+    assert catalog.group_numbers.tolist() == [row // 2 for row in range(16)]
+    assert not catalog.names_groups
+
+
+@pytest.mark.parametrize(("column", "n_values"), [("site_id", 10), ("thyroid", 10), ("ID", 3), ("visit_number", 4)])
+def test_ids_of_kinds_join_nobody(column, n_values):
+    assert len(set(table_of({column: [row % n_values for row in range(30)]}).column("group"))) == 30
