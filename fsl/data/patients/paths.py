@@ -3,7 +3,9 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import lru_cache
 from statistics import median
+from string import ascii_lowercase, ascii_uppercase, digits
 from typing import NamedTuple
 
 from fsl.data.patients.ids import (
@@ -20,23 +22,29 @@ from fsl.data.patients.ids import (
 KIND_WORDS = frozenset(
     (
         *("site", "center", "centre", "hospital", "clinic", "cohort", "scanner", "camera", "cam", "device"),
-        *("batch", "part", "fold", "set", "split", "train", "val", "test", "images", "imgs", "photos", "data", "dcim"),
+        *("batch", "part", "fold", "set", "split", "images", "imgs", "photos", "data", "dcim"),
         *("class", "label", "grade", "stage", "level", "type", "x", "y", "mag", "year", "month", "week", "day"),
+        # A camera's own folders, such as 100CANON.
+        *("canon", "apple", "nikon", "msdcf", "olymp", "pana", "fuji", "gopro", "andro", "media"),
     )
 )
 # These count one patient's pictures.
 COUNTING_WORDS = frozenset(("view", "visit", "slice", "frame", "aug", "rot"))
+# An earlier date than these is a birthday, and so part of an id.
 DATE = re.compile(
     r"""
     (?<!\d)
-    (?: (?:19|20)\d\d (?P<mark>[-_.]?) (?:0[1-9]|1[0-2]) (?P=mark) (?:[0-2]\d|3[01])
-      | [0-3]\d [-.] [0-3]\d [-.] (?:19|20)\d\d )
+    (?: (?:199|20[0-3])\d (?P<mark>[-_.]?) (?:0[1-9]|1[0-2]) (?P=mark) (?:[0-2]\d|3[01])
+      | [0-3]\d [-.] [0-3]\d [-.] (?:199|20[0-3])\d )
     (?: (?:[-_\ t]|\ at\ )? [0-2]?\d [-_.:]? [0-5]\d [-_.:]? [0-5]\d \d{0,3} )?  # Any time of day.
     (?!\d)
     """,
     re.VERBOSE | re.IGNORECASE,
 )
 SUFFIX = re.compile(r"\.[A-Za-z]\w{1,4}$")
+# Letters and digits that may be random. A hash is passed over, since it is read as one word already.
+LONG_RUN = re.compile(r"(?<![^\W_])(?![0-9a-f]+(?![^\W_]))[0-9A-Za-z]{8,}")
+SHAPES = str.maketrans(ascii_lowercase + ascii_uppercase + digits, "a" * 26 + "A" * 26 + "9" * 10)
 YEARS = range(1980, 2040)
 # Fewer different values than this are more likely views or clinics than patients, unless they look like ids.
 FEWEST_PATIENTS = 4
@@ -72,20 +80,24 @@ def is_container(folder: str) -> bool:
     if len(words) == 1 and len(max(words)) == 1 and tokens[-1] != "x":
         return False  # `R12` is an id, and `40X` a magnification.
     if words:
-        return words <= KIND_WORDS | COUNTING_WORDS | VIEW_WORDS or tokens[0] in KIND_WORDS - {"x", "y"}
+        kinds = KIND_WORDS | {"train", "val", "test"}
+        return words <= kinds | COUNTING_WORDS | VIEW_WORDS or tokens[0] in kinds - {"x", "y"}
     return not tokens
 
 
 def patient_levels(folders: Sequence[Sequence[str]]) -> list[int | None]:
     """For N lists of nested folders, of which one should be a patient's, return that one's position in each.
 
-    It is the one whose name says so, or else the outermost that is neither a container nor shared by every picture.
+    It is the one whose name says so, or else the outermost that is neither a container, nor shared by every picture,
+    nor one of a few that hold the same ids, as `T1` and `FLAIR` may.
     """
     names_by_level = defaultdict(set)
     for nested in folders:
         for level, name in enumerate(nested):
             names_by_level[level].add(name)
     wrappers = {level for level, names in names_by_level.items() if len(names) == 1 or _are_years(names)}
+
+    wrappers |= {level for level in names_by_level if _repeat_the_same_ids(folders, level)}
 
     def level_in(nested: Sequence[str]) -> int | None:
         marked = [level for level, name in enumerate(nested) if marked_id(tokens_of(name))]
@@ -95,6 +107,15 @@ def patient_levels(folders: Sequence[Sequence[str]]) -> list[int | None]:
 
     levels = {nested: level_in(nested) for nested in set(map(tuple, folders))}
     return [levels[tuple(nested)] for nested in folders]
+
+
+def _repeat_the_same_ids(folders: Sequence[Sequence[str]], level: int) -> bool:
+    pairs = {(nested[level], nested[level + 1]) for nested in folders if len(nested) > level + 1}
+    outer = {name for name, _ in pairs}
+    if len(outer) >= FEWEST_SURNAMES or any(map(looks_like_an_id, outer)):
+        return False
+    inner = Counter(name for _, name in pairs if not is_container(name))
+    return sum(count > 1 and looks_like_an_id(name) for name, count in inner.items()) >= FEWEST_SURNAMES
 
 
 def looks_like_an_id(name: str) -> bool:
@@ -134,8 +155,11 @@ def guesses_from_names(paths: Sequence[str], labels: Sequence[object]) -> list[G
        fan out into many values is the patient, as `1016042` is in `CNV-1016042-3`. A value counts only if it recurs in
        names that differ, so the numbers of `IMG_0001` and `nevus_12` don't.
     3. In the names that are left, try any later number that looks like an id.
+    4. If most of those left share a long last number with another name, as `HE_4411` and `PAS_4411` do, take that.
     """
-    names = _tokenised([SUFFIX.sub("", path.rpartition("/")[2]) for path in paths])
+    names = _tokenised(_without_random_digits([SUFFIX.sub("", path.rpartition("/")[2]) for path in paths]))
+    # So `left/12.png` and `right/12.png` are different names that share a number.
+    names = [(*name, *_views_in(path.rpartition("/")[0])) for name, path in zip(names, paths, strict=True)]
     guesses = [Guess(key, is_marked=True) if (key := marked_id(name)) else Guess() for name in names]
     names = _without_classes(names, labels)
 
@@ -144,19 +168,38 @@ def guesses_from_names(paths: Sequence[str], labels: Sequence[object]) -> list[G
         for row in rows:
             guesses[row] = Guess(key)
 
-    later_ids = defaultdict(list)
-    for row in unmarked:
-        if not guesses[row].key and (key := _later_id(names[row])):
-            later_ids[key].append(row)
-    if len(later_ids) >= FEWEST_PATIENTS:
-        for key, rows in _recurring(later_ids, names).items():
-            for row in rows:
-                guesses[row] = Guess(key)
+    for find_id, least_share in ((_later_id, 0.0), (_last_long_number, 0.5)):
+        left = [row for row in unmarked if not guesses[row].key]
+        ids = defaultdict(list)
+        for row in left:
+            if key := find_id(names[row]):
+                ids[key].append(row)
+        recurring = _recurring(ids, names)
+        if len(ids) >= FEWEST_PATIENTS and sum(map(len, recurring.values())) > least_share * len(left):
+            for key, rows in recurring.items():
+                for row in rows:
+                    guesses[row] = Guess(key)
     return guesses
 
 
+def _without_random_digits(stems: list[str]) -> list[str]:
+    """Take the digits out of names such as `3xK9pQ2m`, which have no common shape and no common beginning."""
+    runs = [max(found, key=len) for stem in stems if (found := LONG_RUN.findall(stem))]
+    if len(runs) <= len(stems) / 2:
+        return stems
+    commonest_shape = max(Counter(run.translate(SHAPES) for run in runs).values())
+    if commonest_shape > len(runs) / 5 or len({run[:5] for run in runs}) < 0.95 * len(runs):
+        return stems
+    return [LONG_RUN.sub(lambda run: re.sub(r"\d", "", run[0]), stem) for stem in stems]
+
+
+@lru_cache
+def _views_in(folder: str) -> Tokens:
+    return tuple(token for token in tokens_of(folder) if token in VIEW_WORDS)
+
+
 def _tokenised(stems: list[str]) -> list[Tokens]:
-    """A date at the start goes, since a camera's counter follows it. A later one tells a patient's visits apart."""
+    """A date tells a patient's visits apart, and is put after the id. Before a camera's counter it goes."""
     names = []
     for stem in stems:
         date = DATE.search(stem)
@@ -164,8 +207,13 @@ def _tokenised(stems: list[str]) -> list[Tokens]:
             names.append(tokens_of(stem))
             continue
         before = tokens_of(stem[: date.start()])
-        kept = () if all(map(str.isalpha, before)) else (f"on {date[0]}",)
-        names.append((*before, *kept, *tokens_of(stem[date.end() :])))
+        after = tokens_of(stem[date.end() :])
+        if not all(map(str.isalpha, before)):
+            names.append((*before, f"on {date[0]}", *after))
+        elif after and all(token.isalpha() or len(token) > LONG_NUMBER for token in after):
+            names.append((*before, *after, f"on {date[0]}"))
+        else:
+            names.append((*before, *after))
     return names
 
 
@@ -218,14 +266,20 @@ def _without_views(name: Tokens) -> Tokens:
 
 
 def _later_id(name: Tokens) -> str:
-    """Return a long or marked number that follows the name's first, which may only count the files."""
+    """Return a hash, or a long or marked number, that follows the name's first, which may only count the files."""
     first = next((position for position, token in enumerate(name) if token.isdigit()), len(name))
     rest = name[first + 1 :]
     if mark := marked_number(rest, LIKELY_PATIENT_WORDS):
         return " ".join(rest[mark])
     for before, token in zip(name[first:], rest, strict=False):
-        if token.isdigit() and len(token) > LONG_NUMBER and before not in KIND_WORDS:
+        if token.isalnum() and not token.isalpha() and len(token) > LONG_NUMBER and before not in KIND_WORDS:
             return token
+    return ""
+
+
+def _last_long_number(name: Tokens) -> str:
+    if name and name[-1].isdigit() and len(name[-1]) >= LONG_NUMBER and KIND_WORDS.isdisjoint(name):
+        return name[-1]
     return ""
 
 

@@ -229,3 +229,19 @@ def test_any_other_id_that_recurs_shares_a_fold_but_no_verdict(column):
 @pytest.mark.parametrize(("column", "n_values"), [("site_id", 10), ("thyroid", 10), ("ID", 3), ("visit_number", 4)])
 def test_ids_of_kinds_join_nobody(column, n_values):
     assert len(set(table_of({column: [row % n_values for row in range(30)]}).column("group"))) == 30
+
+
+def test_a_cameras_folder_is_no_patient():
+    catalog = folder_of([f"a/DCIM/{100 + number % 2}CANON/IMG_{number:04}.png" for number in range(6)])
+    assert len(set(catalog.column("group"))) == 6
+
+
+def test_folders_that_hold_the_same_ids_are_no_patients():
+    catalog = folder_of([f"a/{scan}/{14000 + patient}/1.png" for scan in ("T1", "FLAIR") for patient in range(8)])
+    assert catalog.group_numbers.tolist() == [*range(8), *range(8)]
+
+
+@pytest.mark.parametrize("classes", [["ill", "well"], ["grade 1", "grade 2"]])
+def test_classes_may_lie_below_a_patients_visits(classes):
+    catalog = folder_of([f"patient{patient}/visit1/{label}/x.png" for patient in range(3) for label in classes])
+    assert catalog.class_names == classes

@@ -2,6 +2,7 @@
 
 import hashlib
 import uuid
+from base64 import b64encode
 
 import pandas as pd
 import pytest
@@ -50,8 +51,16 @@ WITH_PATIENTS = {
     "a date after the id": lambda label, patient, view: f"{patient:03}_2024010{view}.jpg",
     "a visit before the id": lambda label, patient, view: f"visit{view}_{patient}_{view}.jpg",
     "a clinic before the id": lambda label, patient, view: f"site{patient % 4}_{patient // 4}_{view}.jpg",
+    "INbreast": lambda label, patient, view: f"{22678600 + 3 * patient + view}_{digest(patient)[:16]}_MG_ANON.dcm",
+    "Camelyon16's test tiles": lambda label, patient, view: f"test_{patient:03}_{256 * view}_{512 * patient}.png",
+    "a stain before the id": lambda label, patient, view: f"{('HE', 'PAS', 'Ki67')[view - 1]}_S24-{4400 + patient}.png",
+    "a date before a surname": lambda label, patient, view: f"2024-0{view}-15 {SURNAMES[patient - 1]}.jpg",
+    "a date before a long id": lambda label, patient, view: f"2024-0{view}-15_{7700000 + patient}.jpg",
+    "a birthday": lambda label, patient, view: f"JS_{1940 + patient}-03-15_{view}.jpg",
+    "a folder for each view": lambda label, patient, view: f"{('left', 'right', 'lateral')[view - 1]}/{patient}.jpg",
 }
 WITHOUT_PATIENTS = {
+    "random names": lambda label, patient, view: b64encode(bytes.fromhex(digest(patient, view)), b"xy")[:10].decode(),
     "a camera": lambda label, patient, view: f"{label}/IMG_{3 * (patient // 2) + view:04}.jpg",
     "a phone": lambda label, patient, view: f"PXL_202401{patient % 6 + 10}_1{view}30{patient + 10}123.jpg",
     "WhatsApp": lambda label, patient, view: f"IMG-202401{patient:02}-WA{view:04}.jpg",
