@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fsl.data.catalog import Catalog
 from fsl.data.names import as_text
 from fsl.data.patients.ids import marked_id, spellings, tokens_of
-from fsl.data.patients.paths import Guess, guesses_from_folders, guesses_from_names
+from fsl.data.patients.paths import LONG_NUMBER, Guess, guesses_from_folders, guesses_from_names
 from fsl.data.patients.tags import clues_in, read_identities
 from fsl.images.similarity import Signatures, connected_sets, copies
 from fsl.images.sources import FileSource, file_of
@@ -116,6 +116,28 @@ def links_across(first: Paths, second: Paths) -> Iterator[tuple[str, list[int], 
         second_forms = {_form(second.paths[row]) for row in second_rows}
         if first_rows and second_rows and (link.evidence != FILE_NAMES or first_forms & second_forms):
             yield link.key, first_rows, second_rows
+    yield from _named_in_paths(first, second)
+    for patient, second_rows, first_rows in _named_in_paths(second, first):
+        yield patient, first_rows, second_rows
+
+
+def _named_in_paths(named: Paths, other: Paths) -> Iterator[tuple[str, list[int], list[int]]]:
+    """Yield each patient whom one side names and the other has only in its paths, with the rows in each."""
+    if not any(named.patients) or all(other.patients):
+        return
+    rows_by_guess = defaultdict(list)
+    for guesses in (guesses_from_folders(other.paths, other.labels), guesses_from_names(other.paths, other.labels)):
+        for row, guess in enumerate(guesses):
+            if guess.key and not other.patients[row]:
+                rows_by_guess[guess.key].append(row)
+                # A name may put a word before the id, as `scan_4411_2` does.
+                _, _, last = guess.key.rpartition(" ")
+                if last != guess.key and last.isdigit() and len(last) >= LONG_NUMBER:
+                    rows_by_guess[last].append(row)
+    for patient, rows in rows_by_key(named.patients).items():
+        tokens = tokens_of(patient)
+        if other_rows := rows_by_guess.get(" ".join(tokens)) or rows_by_guess.get(marked_id(tokens)):
+            yield patient, rows, other_rows
 
 
 def _form(path: str) -> int:

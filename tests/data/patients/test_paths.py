@@ -98,3 +98,11 @@ def test_a_counter_in_one_set_is_no_patient_of_another():
     fitted = Paths([f"{number}.png" for number in range(9)], ["a"] * 9, [""] * 9)
     new = Paths([f"{number:08}_000.png" for number in range(9)], ["a"] * 9, [""] * 9)
     assert list(links_across(fitted, new)) == []
+
+
+@pytest.mark.parametrize(("patient", "name"), [("sub-12", "sub-{}_{}.png"), ("44012", "scan_440{}_{}.png")])
+def test_an_id_in_one_sets_column_is_found_in_the_others_names(patient, name):
+    named = Paths(["x.png", "y.png"], ["a", "a"], ["other", patient])
+    unnamed = Paths([name.format(number, view) for number in (11, 12) for view in (1, 2)], ["a"] * 4, [""] * 4)
+    assert list(links_across(named, unnamed)) == [(patient, [1], [2, 3])]
+    assert list(links_across(unnamed, named)) == [(patient, [2, 3], [1])]
