@@ -19,6 +19,8 @@ from fsl.data.patients.links import Paths, ids_by_source, links_across, rows_by_
 from fsl.data.signatures import signatures_of
 from fsl.images.similarity import Signatures, are_blank, copies
 from fsl.metrics.calibration import Mask
+from fsl.models.checkpoint import Provenance
+from fsl.models.provenance import digests_learned_from, short_digests
 from fsl.notes import Note
 
 SALT_BYTES = 16
@@ -40,7 +42,7 @@ class Overlap(NamedTuple):
     """Which of N images a classifier may know already.
 
     Attributes:
-        same_image: Which were in its fit, or are copies of one that was, [N].
+        same_image: Which trained its network or were in its fit, or are copies of one that was, [N].
         same_patient_id: Which of the others have a patient id that one in its fit had too, [N].
         patient_ids: Those ids.
         is_same_source: Whether something shows that such an id means the same person.
@@ -59,12 +61,14 @@ class PrivateRecord:
     Attributes:
         patient_digests: One for each spelling of each id that the data gave.
         set_aside_digests: One for each image that came with the fitted ones, but was in another split.
+        trained_digests: One for each image that the network was trained or chosen on, before the fit.
         signatures: Those of the fitted images, [M, 256].
         paths: Where they lay below their folder.
     """
 
     patient_digests: Digests
     set_aside_digests: Digests
+    trained_digests: Digests
     signatures: Signatures
     paths: Paths
 
@@ -72,14 +76,20 @@ class PrivateRecord:
         return {
             "patients": torch.from_numpy(self.patient_digests),
             "set_aside": torch.from_numpy(self.set_aside_digests),
+            "trained": torch.from_numpy(self.trained_digests),
             "signatures": torch.from_numpy(self.signatures),
             "paths": list(self.paths),
         }
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> Self:
-        paths = Paths(*stored["paths"])
-        return cls(stored["patients"].numpy(), stored["set_aside"].numpy(), stored["signatures"].numpy(), paths)
+        return cls(
+            patient_digests=stored["patients"].numpy(),
+            set_aside_digests=stored["set_aside"].numpy(),
+            trained_digests=stored["trained"].numpy(),
+            signatures=stored["signatures"].numpy(),
+            paths=Paths(*stored["paths"]),
+        )
 
 
 @dataclass(frozen=True)
@@ -97,13 +107,14 @@ class FitRecord:
     private: PrivateRecord | None
 
     @classmethod
-    def of(cls, fitted: Catalog, everything: Catalog) -> Self:
+    def of(cls, fitted: Catalog, everything: Catalog, trained_on: Provenance) -> Self:
         """Remember the images and the patients of a loaded catalog, which is part of `everything`."""
         salt = secrets.token_bytes(SALT_BYTES)
         digests = fitted.column("digest")
         private = PrivateRecord(
             patient_digests=np.unique(_salted(salt, _rows_by_spelling(fitted))),
             set_aside_digests=np.unique(_salted(salt, set(everything.column("digest")) - set(digests))),
+            trained_digests=digests_learned_from(trained_on),
             signatures=signatures_of(fitted.source, fitted.pictures()),
             paths=Paths.of(fitted),
         )
@@ -117,6 +128,7 @@ class FitRecord:
         if self.private is None:
             return Overlap(same_image, np.zeros_like(same_image), [], is_same_source=False)
 
+        same_image |= np.isin(short_digests(digests), self.private.trained_digests)
         n_fitted = len(self.private.signatures)
         sets = copies(np.concatenate([self.private.signatures, signatures]))
         same_image |= np.isin(sets[n_fitted:], sets[:n_fitted])

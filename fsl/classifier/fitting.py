@@ -95,7 +95,7 @@ def fit_classifier(
         examples=_examples(catalog) if options.keep_examples else [],
         facts=facts,
         operating_point=point,
-        fit_record=FitRecord.of(catalog, everything),
+        fit_record=FitRecord.of(catalog, everything, model.source.trained_on if model.source else []),
         record={
             "fingerprint": catalog.fingerprint,
             "grouping": catalog.grouping.summary,

@@ -1,5 +1,6 @@
 """What a model was trained on, kept in its checkpoint so that a later test on the same images is avoided."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,18 @@ def count_trained_on(provenance: Provenance, catalog: Catalog, rows: Rows | None
 
 def learned_from(provenance: Provenance, catalog: Catalog, stage: str) -> NDArray[np.bool_]:
     """Return which rows can't judge the model: those that trained it and, for a test, those that chose its weights."""
-    digests = _recorded(provenance, "images")
-    if stage == "test":
-        digests = np.concatenate([digests, _recorded(provenance, "validation_images")])
+    digests = digests_learned_from(provenance) if stage == "test" else _recorded(provenance, "images")
     return np.isin(_short_digests(catalog, None), digests)
+
+
+def digests_learned_from(provenance: Provenance) -> Rows:
+    """Return the short digests of the images that trained the model, or chose its weights."""
+    return np.concatenate([_recorded(provenance, "images"), _recorded(provenance, "validation_images")])
+
+
+def short_digests(digests: Iterable[str]) -> Rows:
+    """Cut digests to the part that is recorded. An image that has none gets -1."""
+    return np.array([int(digest[:DIGITS_KEPT], 16) if digest else -1 for digest in digests], dtype=np.int64)
 
 
 def _recorded(provenance: Provenance, kind: str) -> Rows:
@@ -42,4 +51,4 @@ def _recorded(provenance: Provenance, kind: str) -> Rows:
 
 
 def _short_digests(catalog: Catalog, rows: Rows | None) -> Rows:
-    return np.array([int(digest[:DIGITS_KEPT], 16) for digest in catalog.column("digest", rows)], dtype=np.int64)
+    return short_digests(catalog.column("digest", rows))

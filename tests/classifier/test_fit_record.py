@@ -8,6 +8,7 @@ from fsl.data.catalog import Catalog, Entry
 from fsl.data.loading import add_digests_and_groups
 from fsl.data.signatures import signatures_of
 from fsl.images.sources import ArraySource
+from fsl.models.provenance import record_training
 
 
 def catalog_of(patients, seeds):
@@ -21,7 +22,7 @@ def catalog_of(patients, seeds):
 
 def record_of(patients, seeds):
     catalog = catalog_of(patients, seeds)
-    return FitRecord.of(catalog, catalog)
+    return FitRecord.of(catalog, catalog, [])
 
 
 def overlap(record, patients, seeds):
@@ -69,3 +70,10 @@ def test_a_copy_under_the_same_id_or_a_unique_id_shows_the_same_source(patients,
 
 def test_the_digests_differ_between_fits():
     assert set(record_of(["ann"], [1]).image_digests).isdisjoint(record_of(["ann"], [1]).image_digests)
+
+
+def test_the_images_that_trained_the_network_or_chose_it_are_known_too():
+    training = record_training("folder", catalog_of(["a", "b"], [1, 2]), np.array([0]), np.array([1]))
+    fitted = catalog_of(["c"], [3])
+    found = overlap(FitRecord.of(fitted, fitted, [training]), ["d", "e", "f"], [1, 2, 4])
+    assert found.same_image.tolist() == [True, True, False]
