@@ -1,7 +1,7 @@
 """Choosing the labelled images that are a fair test of a saved classifier."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, Self
 
@@ -70,6 +70,9 @@ class HeldOutImages:
                 "patient. Give other patients' images, or mark some as test in a column named split, and fit again."
             )
         new = catalog.only(is_new)
+        # A missing image keeps its patient from being cleared, as it does in `predict`.
+        scored_groups = set(new.column("named_group")) - {""}
+        new = replace(new, skipped=tuple(case for case in new.skipped if case.named_group in scored_groups))
         notes += _notes_on_labels(classifier, new, labels[is_new])
         return cls(new, labels[is_new], overlap, bool(same_source), notes)
 

@@ -70,7 +70,7 @@ class Validation:
         listed = only_split(read_data(request, settings), options.use, usual=["test"])
         classifier.facts_of(listed)  # A column that is lacking is named before any image is read.
         loaded = add_digests_and_groups(listed, skips_missing_images(settings))
-        held_out = HeldOutImages.of(classifier, replace(loaded, skipped=()), options.same_source)
+        held_out = HeldOutImages.of(classifier, loaded, options.same_source)
         catalog = held_out.catalog
         cells = named_columns(catalog, options.subgroups, "subgroups")
         notes = [*catalog.warnings, *held_out.notes, *classifier.notes_on_facts(catalog), *notes_on_subgroups(cells)]

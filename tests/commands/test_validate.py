@@ -138,6 +138,16 @@ def test_an_unreadable_image_counts_as_wrong(medfsl, classifier):
     assert read("validation/validation-groups.csv")["decision"].tolist()[1] == "review"
 
 
+def test_a_missing_image_clears_nobody(medfsl, classifier):
+    rows = [(f"{name}.png", CLASSES[0], f"new {name[0]}") for name in ("a1", "a2", "b1", "c1")]
+    save_patterns(Path("new"), ["a1.png", "b1.png"])
+    pd.DataFrame(rows, columns=["image", "label", "patient"]).to_csv("new/labels.csv", index=False)
+    medfsl("validate", f"classifier={classifier}", "data=table", "data.root=new", "data.missing=skip", "out=scored")
+    verdicts = read("scored/validation-groups.csv")
+    assert verdicts["group"].tolist() == ["new a", "new b"]
+    assert "1 missing" in verdicts["review_reason"][0]
+
+
 def test_the_shared_files_hold_no_name_and_no_picture(validate, clinic):
     validate(clinic.sheet, "use=all", "subgroups=[patient]")
     shared = Path("scored/validation.json").read_text() + Path("scored/report.html").read_text()
