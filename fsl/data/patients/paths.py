@@ -28,6 +28,8 @@ KIND_WORDS = frozenset(
         *("canon", "apple", "nikon", "msdcf", "olymp", "pana", "fuji", "gopro", "andro", "media"),
     )
 )
+# A camera's counter follows one of these.
+CAMERA_WORDS = frozenset(("img", "dsc", "dscn", "dscf", "imgp", "pict", "cimg", "gopr"))
 # These count one patient's pictures.
 COUNTING_WORDS = frozenset(("view", "visit", "slice", "frame", "aug", "rot"))
 # An earlier date than these is a birthday, and so part of an id.
@@ -168,17 +170,10 @@ def guesses_from_names(paths: Sequence[str], labels: Sequence[object]) -> list[G
         for row in rows:
             guesses[row] = Guess(key)
 
-    for find_id, least_share in ((_later_id, 0.0), (_last_long_number, 0.5)):
-        left = [row for row in unmarked if not guesses[row].key]
-        ids = defaultdict(list)
-        for row in left:
-            if key := find_id(names[row]):
-                ids[key].append(row)
-        recurring = _recurring(ids, names)
-        if len(ids) >= FEWEST_PATIENTS and sum(map(len, recurring.values())) > least_share * len(left):
-            for key, rows in recurring.items():
-                for row in rows:
-                    guesses[row] = Guess(key)
+    for find_ids in (_later_ids, _last_ids):
+        for key, rows in find_ids(names, [row for row in unmarked if not guesses[row].key]).items():
+            for row in rows:
+                guesses[row] = Guess(key)
     return guesses
 
 
@@ -265,6 +260,14 @@ def _without_views(name: Tokens) -> Tokens:
     return tuple(kept)
 
 
+def _later_ids(names: list[Tokens], rows: list[int]) -> Rows:
+    ids = defaultdict(list)
+    for row in rows:
+        if key := _later_id(names[row]):
+            ids[key].append(row)
+    return _recurring(ids, names) if len(ids) >= FEWEST_PATIENTS else {}
+
+
 def _later_id(name: Tokens) -> str:
     """Return a hash, or a long or marked number, that follows the name's first, which may only count the files."""
     first = next((position for position, token in enumerate(name) if token.isdigit()), len(name))
@@ -277,10 +280,17 @@ def _later_id(name: Tokens) -> str:
     return ""
 
 
-def _last_long_number(name: Tokens) -> str:
-    if name and name[-1].isdigit() and len(name[-1]) >= LONG_NUMBER and KIND_WORDS.isdisjoint(name):
-        return name[-1]
-    return ""
+def _last_ids(names: list[Tokens], rows: list[int]) -> Rows:
+    ids = defaultdict(list)
+    for row in rows:
+        name = names[row]
+        if name and name[-1].isdigit() and CAMERA_WORDS.isdisjoint(name) and KIND_WORDS.isdisjoint(name):
+            ids[name[-1]].append(row)
+    # Counters, as in `ductal_1` and `lobular_1`, begin with short numbers.
+    if len(ids) < FEWEST_PATIENTS or any(len(number) < LONG_NUMBER for number in ids):
+        return {}
+    recurring = _recurring(ids, names)
+    return recurring if sum(map(len, recurring.values())) > len(rows) / 2 else {}
 
 
 def _recurring(values: Rows, names: list[Tokens]) -> Rows:

@@ -60,6 +60,8 @@ WITH_PATIENTS = {
     "a folder for each view": lambda label, patient, view: f"{('left', 'right', 'lateral')[view - 1]}/{patient}.jpg",
 }
 WITHOUT_PATIENTS = {
+    "three cameras": lambda label, patient, view: f"{('IMG', 'DSC', 'DSCN')[view - 1]}_{4400 + patient}.jpg",
+    "a counter for each subtype": lambda label, patient, view: f"{('aca', 'scc', 'net')[view - 1]}{995 + patient}.jpg",
     "random names": lambda label, patient, view: b64encode(bytes.fromhex(digest(patient, view)), b"xy")[:10].decode(),
     "a camera": lambda label, patient, view: f"{label}/IMG_{3 * (patient // 2) + view:04}.jpg",
     "a phone": lambda label, patient, view: f"PXL_202401{patient % 6 + 10}_1{view}30{patient + 10}123.jpg",
