@@ -128,7 +128,8 @@ class FitRecord:
         if self.private is None:
             return Overlap(same_image, np.zeros_like(same_image), [], is_same_source=False)
 
-        same_image |= np.isin(short_digests(digests), self.private.trained_digests)
+        if len(self.private.trained_digests):
+            same_image |= np.isin(short_digests(digests), self.private.trained_digests)
         n_fitted = len(self.private.signatures)
         sets = copies(np.concatenate([self.private.signatures, signatures]))
         same_image |= np.isin(sets[n_fitted:], sets[:n_fitted])
