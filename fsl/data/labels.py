@@ -11,7 +11,11 @@ from fsl.data.names import PLACEHOLDERS, as_number, composed, label_key, lists_a
 from fsl.errors import UserError, counted, in_a_line, suggestion
 from fsl.notes import Note
 
-NO_CLASS = (*PLACEHOLDERS, "-", "unsorted", "unclassified", "no label", "not labeled", "not labelled", "to label")
+NO_CLASS = (
+    *PLACEHOLDERS,
+    *("-", "--", "---", "(blank)", "not available", "not recorded"),
+    *("unsorted", "unclassified", "no label", "not labeled", "not labelled", "to label"),
+)
 UNCERTAIN = "-1"
 # A short label one letter from another is often real, as SCC is beside BCC. It is doubted only if it has one image.
 LONG_LABEL = 6

@@ -174,3 +174,9 @@ def test_with_no_label_column_every_row_is_listed_once_to_be_classified():
     assert catalog.column("label") == ["to classify", "to classify"]
     assert catalog.column("group") == ["Ann", "Bo"]
     assert catalog.warnings[-1].kind == "repeated_rows"
+
+
+@pytest.mark.parametrize("placeholder", ["(blank)", "--", "Not available"])
+def test_a_spreadsheets_word_for_nothing_is_no_class(placeholder):
+    save_patterns(ROOT, ["1.png", "2.png"])
+    assert table_of([["1", "x", "p"], ["2", placeholder, "q"]]).class_names == ["x"]
