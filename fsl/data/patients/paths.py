@@ -91,7 +91,7 @@ def patient_levels(folders: Sequence[Sequence[str]]) -> list[int | None]:
     """For N lists of nested folders, of which one should be a patient's, return that one's position in each.
 
     It is the one whose name says so, or else the outermost that is neither a container, nor shared by every picture,
-    nor one of a few that hold the same ids, as `T1` and `FLAIR` may.
+    nor one that sorts ids, as `FLAIR` or `Boston` may.
     """
     names_by_level = defaultdict(set)
     for nested in folders:
@@ -99,7 +99,7 @@ def patient_levels(folders: Sequence[Sequence[str]]) -> list[int | None]:
             names_by_level[level].add(name)
     wrappers = {level for level, names in names_by_level.items() if len(names) == 1 or _are_years(names)}
 
-    wrappers |= {level for level in names_by_level if _repeat_the_same_ids(folders, level)}
+    wrappers |= {level for level in names_by_level if _sorts_ids(folders, level)}
 
     def level_in(nested: Sequence[str]) -> int | None:
         marked = [level for level, name in enumerate(nested) if marked_id(tokens_of(name))]
@@ -111,13 +111,20 @@ def patient_levels(folders: Sequence[Sequence[str]]) -> list[int | None]:
     return [levels[tuple(nested)] for nested in folders]
 
 
-def _repeat_the_same_ids(folders: Sequence[Sequence[str]], level: int) -> bool:
+def _sorts_ids(folders: Sequence[Sequence[str]], level: int) -> bool:
+    """Tell a level of a few folders that hold the same ids, or of words that each hold several ids of their own."""
     pairs = {(nested[level], nested[level + 1]) for nested in folders if len(nested) > level + 1}
-    outer = {name for name, _ in pairs}
-    if len(outer) >= FEWEST_SURNAMES or any(map(looks_like_an_id, outer)):
+    # A patient's folder may hold many dates, or DICOM UIDs.
+    with_ids = [
+        pair for pair in pairs if looks_like_an_id(pair[1]) and not is_container(pair[1]) and "." not in pair[1]
+    ]
+    outer = Counter(name for name, _ in with_ids)
+    inner = Counter(name for _, name in with_ids)
+    if len(inner) < FEWEST_SURNAMES or any(map(looks_like_an_id, outer)):
         return False
-    inner = Counter(name for _, name in pairs if not is_container(name))
-    return sum(count > 1 and looks_like_an_id(name) for name, count in inner.items()) >= FEWEST_SURNAMES
+    if recurring := sum(count > 1 for count in inner.values()):
+        return len(outer) < FEWEST_SURNAMES <= recurring
+    return median(outer.values()) >= FEWEST_PATIENTS and not any(re.search(r"\d", name) for name in outer)
 
 
 def looks_like_an_id(name: str) -> bool:
@@ -190,7 +197,7 @@ def _without_random_digits(stems: list[str]) -> list[str]:
 
 @lru_cache
 def _views_in(folder: str) -> Tokens:
-    return tuple(token for token in tokens_of(folder) if token in VIEW_WORDS)
+    return tuple(name for name in folder.lower().split("/") if name in VIEW_WORDS)
 
 
 def _tokenised(stems: list[str]) -> list[Tokens]:

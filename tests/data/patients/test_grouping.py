@@ -245,3 +245,10 @@ def test_folders_that_hold_the_same_ids_are_no_patients():
 def test_classes_may_lie_below_a_patients_visits(classes):
     catalog = folder_of([f"patient{patient}/visit1/{label}/x.png" for patient in range(3) for label in classes])
     assert catalog.class_names == classes
+
+
+@pytest.mark.parametrize(("ids_to_a_word", "n_groups"), [(4, 8), (2, 4)])
+def test_a_word_above_many_ids_is_a_clinic_and_above_a_few_is_a_surname(ids_to_a_word, n_groups):
+    words = ("leeds", "york", "hull", "bath")
+    catalog = folder_of([f"a/{words[number // ids_to_a_word]}/{14000 + number}/1.png" for number in range(8)])
+    assert len(set(catalog.column("group"))) == n_groups
