@@ -154,7 +154,7 @@ def _patients(
     keeps an image out of one fold, so every match counts.
     """
     patient_of_row = labelled.group_numbers.tolist()
-    patients_by_spelling = defaultdict(set)
+    patients_by_spelling: dict[str, set[int]] = defaultdict(set)
     for names in ids_by_source(labelled).values():
         for name, rows in rows_by_key(names).items():
             for spelling in spellings(name):

@@ -83,7 +83,7 @@ def ids_by_source(catalog: Catalog) -> dict[str, list[str]]:
 
 def links_by_id(evidence: str, ids: Sequence[str]) -> Iterator[Link]:
     """Link the cases whose ids [N] may be spellings of one. An id that every case has says nothing."""
-    rows_by_spelling = defaultdict(list)
+    rows_by_spelling: dict[str, list[int]] = defaultdict(list)
     for patient, rows in rows_by_key(ids).items():
         for spelling in sorted(spellings(patient)):
             rows_by_spelling[spelling] += rows

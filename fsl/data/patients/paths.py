@@ -242,8 +242,8 @@ def _leading_ids(names: list[Tokens], labels: Sequence[object], rows: list[int])
     branches: list[tuple[Tokens, Sequence[int]]] = [((), rows)]
     while branches:
         start, members = branches.pop()
-        words = defaultdict(list)
-        numbers = defaultdict(list)
+        words: dict[str, list[int]] = defaultdict(list)
+        numbers: dict[str, list[int]] = defaultdict(list)
         for row in members:
             if len(readable[row]) > len(start):
                 token = readable[row][len(start)]

@@ -55,7 +55,7 @@ def grouping_of(catalog: Catalog, columns: Columns, guesses: bool) -> Grouping:
     clues = {f"the column {name}": dict(zip(cells.index, cells[name], strict=True)) for name in linking}
     if columns.group is None:
         return Grouping(clues=clues, guesses=guesses)
-    ids = cells[columns.group].tolist()
+    ids: list[str] = cells[columns.group].tolist()
     if means_as_above(ids):
         filled_down = accumulate(ids, lambda above, cell: cell or above)
         clues[f"empty cells below a {columns.group}"] = dict(zip(cells.index, filled_down, strict=True))
