@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from fsl.data.catalog import Catalog, Grouping
 from fsl.data.names import folded
@@ -55,9 +55,9 @@ def grouping_of(catalog: Catalog, columns: Columns, guesses: bool) -> Grouping:
     clues = {f"the column {name}": dict(zip(cells.index, cells[name], strict=True)) for name in linking}
     if columns.group is None:
         return Grouping(clues=clues, guesses=guesses)
-    ids: list[str] = cells[columns.group].tolist()
+    ids = cells[columns.group].tolist()
     if means_as_above(ids):
-        filled_down = accumulate(ids, lambda above, cell: cell or above)
+        filled_down = cells[columns.group].replace("", None).ffill()
         clues[f"empty cells below a {columns.group}"] = dict(zip(cells.index, filled_down, strict=True))
     return Grouping(f"the column {columns.group}", columns.group == columns.patient, clues)
 
