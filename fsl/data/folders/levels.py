@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from fsl.data.patients.folders import is_container, looks_like_an_id, patient_levels
+from fsl.data.patients.guesses import FEWEST_PATIENTS
 from fsl.data.patients.ids import marked_id, tokens_of
-from fsl.data.patients.paths import FEWEST_PATIENTS, is_container, looks_like_an_id, patient_levels
 from fsl.errors import UserError, in_a_line
 
 Folders = Sequence[Sequence[str]]

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from fsl.data.catalog import Catalog
 from fsl.data.names import as_text
+from fsl.data.patients.file_names import guesses_from_names
+from fsl.data.patients.folders import guesses_from_folders
+from fsl.data.patients.guesses import LONG_NUMBER, Guess
 from fsl.data.patients.ids import marked_id, spellings, tokens_of
-from fsl.data.patients.paths import LONG_NUMBER, Guess, guesses_from_folders, guesses_from_names
 from fsl.data.patients.tags import clues_in, read_identities
 from fsl.images.similarity import Signatures, connected_sets, copies
 from fsl.images.sources import FileSource, file_of

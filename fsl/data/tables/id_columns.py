@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from fsl.data.names import folded
+from fsl.data.patients.guesses import FEWEST_PATIENTS, FEWEST_SURNAMES, KIND_WORDS
 from fsl.data.patients.ids import names_nobody
-from fsl.data.patients.paths import FEWEST_PATIENTS, FEWEST_SURNAMES, KIND_WORDS
 from fsl.data.tables.reading import Table
 
 # These are matched against a name without its case, spaces and punctuation.

@@ -1,16 +1,25 @@
-"""Patients in the names of folders and files."""
+"""Patients in the names of files."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from statistics import median
 from string import ascii_lowercase, ascii_uppercase, digits
-from typing import NamedTuple
 
+from fsl.data.patients.guesses import (
+    COUNTING_WORDS,
+    DATE,
+    FEWEST_PATIENTS,
+    KIND_WORDS,
+    LONG_NUMBER,
+    Guess,
+    Rows,
+    are_many_and_no_classes,
+    are_surnames,
+    are_years,
+)
 from fsl.data.patients.ids import (
     LIKELY_PATIENT_WORDS,
-    PATIENT_WORDS,
     VIEW_WORDS,
     Tokens,
     marked_id,
@@ -18,142 +27,12 @@ from fsl.data.patients.ids import (
     tokens_of,
 )
 
-# A name or a number after one of these stands for a kind of picture, or for where and when it was taken.
-KIND_WORDS = frozenset(
-    (
-        *("site", "center", "centre", "hospital", "clinic", "cohort", "scanner", "camera", "cam", "device"),
-        *("batch", "part", "fold", "set", "split", "images", "imgs", "photos", "data", "dcim"),
-        *("class", "label", "grade", "stage", "level", "type", "x", "y", "mag", "year", "month", "week", "day"),
-        # A camera's own folders, such as 100CANON.
-        *("canon", "apple", "nikon", "msdcf", "olymp", "pana", "fuji", "gopro", "andro", "media"),
-    )
-)
 # A camera's counter follows one of these.
 CAMERA_WORDS = frozenset(("img", "dsc", "dscn", "dscf", "imgp", "pict", "cimg", "gopr"))
-# These count one patient's pictures.
-COUNTING_WORDS = frozenset(("view", "visit", "slice", "frame", "aug", "rot"))
-# An earlier date than these is a birthday, and so part of an id.
-DATE = re.compile(
-    r"""
-    (?<!\d)
-    (?: (?:199|20[0-3])\d (?P<mark>[-_.]?) (?:0[1-9]|1[0-2]) (?P=mark) (?:[0-2]\d|3[01])
-      | [0-3]\d [-.] [0-3]\d [-.] (?:199|20[0-3])\d )
-    (?: (?:[-_\ t]|\ at\ )? [0-2]?\d [-_.:]? [0-5]\d [-_.:]? [0-5]\d \d{0,3} )?  # Any time of day.
-    (?!\d)
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 SUFFIX = re.compile(r"\.[A-Za-z]\w{1,4}$")
 # Letters and digits that may be random. A hash is passed over, since it is read as one word already.
 LONG_RUN = re.compile(r"(?<![^\W_])(?![0-9a-f]+(?![^\W_]))[0-9A-Za-z]{8,}")
 SHAPES = str.maketrans(ascii_lowercase + ascii_uppercase + digits, "a" * 26 + "A" * 26 + "9" * 10)
-YEARS = range(1980, 2040)
-# Fewer different values than this are more likely views or clinics than patients, unless they look like ids.
-FEWEST_PATIENTS = 4
-# Words are taken for surnames only if there are this many, and few pictures to each. Otherwise they are subtypes.
-FEWEST_SURNAMES = 8
-MOST_PICTURES_TO_A_SURNAME = 20
-# With fewer than `FEWEST_SURNAMES` values, short numbers with more pictures than this are codes for kinds.
-MOST_PICTURES_TO_A_CODE = 50
-LONG_NUMBER = 4
-
-# The rows that share each value.
-Rows = Mapping[str, Sequence[int]]
-
-
-class Guess(NamedTuple):
-    """Whom a picture may show.
-
-    Attributes:
-        key: Pictures with one key may show one patient. It is empty if there is no guess.
-        is_marked: Whether the name says that it is a patient's, as `patient12` does.
-    """
-
-    key: str = ""
-    is_marked: bool = False
-
-
-def is_container(folder: str) -> bool:
-    """Tell a folder that sorts pictures by something other than the patient, such as `left`, `40X` or `2024-01-15`."""
-    tokens = tokens_of(DATE.sub("", folder))
-    if marked_id(tokens):
-        return False
-    words = {token for token in tokens if token.isalpha()}
-    if len(words) == 1 and len(max(words)) == 1 and tokens[-1] != "x":
-        return False  # `R12` is an id, and `40X` a magnification.
-    if words:
-        kinds = KIND_WORDS | {"train", "val", "test"}
-        return words <= kinds | COUNTING_WORDS | VIEW_WORDS or tokens[0] in kinds - {"x", "y"}
-    return not tokens
-
-
-def patient_levels(folders: Sequence[Sequence[str]]) -> list[int | None]:
-    """For N lists of nested folders, of which one should be a patient's, return that one's position in each.
-
-    It is the one whose name says so, or else the outermost that is neither a container, nor shared by every picture,
-    nor one that sorts ids, as `FLAIR` or `Boston` may.
-    """
-    names_by_level = defaultdict(set)
-    for nested in folders:
-        for level, name in enumerate(nested):
-            names_by_level[level].add(name)
-    wrappers = {level for level, names in names_by_level.items() if len(names) == 1 or _are_years(names)}
-
-    wrappers |= {level for level in names_by_level if _sorts_ids(folders, level)}
-
-    def level_in(nested: Sequence[str]) -> int | None:
-        marked = [level for level, name in enumerate(nested) if marked_id(tokens_of(name))]
-        possible = [level for level, name in enumerate(nested) if not is_container(name)]
-        likely = [level for level in possible if level not in wrappers]
-        return next(iter([*marked, *likely, *possible]), None)
-
-    levels = {nested: level_in(nested) for nested in set(map(tuple, folders))}
-    return [levels[tuple(nested)] for nested in folders]
-
-
-def _sorts_ids(folders: Sequence[Sequence[str]], level: int) -> bool:
-    """Tell a level of a few folders that hold the same ids, or of words that each hold several ids of their own."""
-    pairs = {(nested[level], nested[level + 1]) for nested in folders if len(nested) > level + 1}
-    # A patient's folder may hold many dates, or DICOM UIDs.
-    with_ids = [
-        pair for pair in pairs if looks_like_an_id(pair[1]) and not is_container(pair[1]) and "." not in pair[1]
-    ]
-    outer = Counter(name for name, _ in with_ids)
-    inner = Counter(name for _, name in with_ids)
-    if len(inner) < FEWEST_SURNAMES or any(map(looks_like_an_id, outer)):
-        return False
-    if recurring := sum(count > 1 for count in inner.values()):
-        return len(outer) < FEWEST_SURNAMES <= recurring
-    return median(outer.values()) >= FEWEST_PATIENTS and not any(re.search(r"\d", name) for name in outer)
-
-
-def looks_like_an_id(name: str) -> bool:
-    """Tell a name such as `patient3`, `P12` or `20101`, which no class would have."""
-    tokens = tokens_of(name)
-    is_long = any(len(token) >= LONG_NUMBER and not token.isalpha() for token in tokens)
-    return is_long or marked_number(tokens, PATIENT_WORDS | LIKELY_PATIENT_WORDS) is not None
-
-
-def guesses_from_folders(paths: Sequence[str], labels: Sequence[object]) -> list[Guess]:
-    """Guess the patient of each of N pictures from the outermost folder that may be one's."""
-    rows_by_level: dict[int, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-    for row, path in enumerate(paths):
-        for level, folder in enumerate(path.split("/")[:-1]):
-            rows_by_level[level][folder].append(row)
-
-    guesses = [Guess()] * len(paths)
-    for level in sorted(rows_by_level, reverse=True):
-        folders = {name: rows for name, rows in rows_by_level[level].items() if not is_container(name)}
-        is_patients_level = _are_patients_folders(folders, labels)
-        for name, rows in folders.items():
-            tokens = tokens_of(name)
-            marked = marked_id(tokens) if len(folders) > 1 else ""
-            for row in rows:
-                if marked:
-                    guesses[row] = Guess(marked, is_marked=True)
-                elif is_patients_level and not guesses[row].is_marked:
-                    guesses[row] = Guess(" ".join(tokens))
-    return guesses
 
 
 def guesses_from_names(paths: Sequence[str], labels: Sequence[object]) -> list[Guess]:
@@ -250,8 +129,8 @@ def _leading_ids(names: list[Tokens], labels: Sequence[object], rows: list[int])
                 (words if token.isalpha() else numbers)[token].append(row)
 
         are_ids = _are_id_numbers(numbers, start, labels)
-        are_surnames = _are_surnames(words, labels)
-        for values, are_patients in ((numbers, are_ids), (words, are_surnames)):
+        are_names = are_surnames(words, labels)
+        for values, are_patients in ((numbers, are_ids), (words, are_names)):
             for token, with_token in _recurring(values, names).items():
                 if are_patients:
                     yield " ".join((*start, token)), with_token
@@ -307,41 +186,8 @@ def _recurring(values: Rows, names: list[Tokens]) -> Rows:
 
 def _are_id_numbers(numbers: Rows, start: Tokens, labels: Sequence[object]) -> bool:
     word_before = start[-1] if start else ""
-    if len(numbers) < 2 or word_before in KIND_WORDS or _are_years(numbers):
+    if len(numbers) < 2 or word_before in KIND_WORDS or are_years(numbers):
         return False
     if word_before in LIKELY_PATIENT_WORDS or all(len(number) >= LONG_NUMBER for number in numbers):
         return True
-    return _are_many_and_no_classes(numbers, labels)
-
-
-def _are_surnames(words: Rows, labels: Sequence[object]) -> bool:
-    if len(words) < FEWEST_SURNAMES:
-        return False
-    n_classes = len({labels[row] for rows in words.values() for row in rows})
-    return len(words) >= 3 * n_classes and 1 < median(map(len, words.values())) <= MOST_PICTURES_TO_A_SURNAME
-
-
-def _are_patients_folders(folders: Rows, labels: Sequence[object]) -> bool:
-    if len(folders) < 2 or _are_years(folders) or _are_classes(folders, labels):
-        return False
-    if all(map(looks_like_an_id, folders)):
-        return True
-    if all(re.search(r"\d", name) for name in folders):
-        return _are_many_and_no_classes(folders, labels)
-    return _are_surnames(folders, labels)
-
-
-def _are_many_and_no_classes(values: Rows, labels: Sequence[object]) -> bool:
-    if len(values) < FEWEST_PATIENTS or _are_classes(values, labels):
-        return False
-    return len(values) >= FEWEST_SURNAMES or median(map(len, values.values())) <= MOST_PICTURES_TO_A_CODE
-
-
-def _are_classes(values: Rows, labels: Sequence[object]) -> bool:
-    """Tell values that stand for the classes, one for each."""
-    pairs = {(value, labels[row]) for value, rows in values.items() for row in rows}
-    return len(pairs) == len(values) == len({label for _, label in pairs})
-
-
-def _are_years(names: Collection[str]) -> bool:
-    return len(names) < 2 * FEWEST_SURNAMES and all(name.isdecimal() and int(name) in YEARS for name in names)
+    return are_many_and_no_classes(numbers, labels)
