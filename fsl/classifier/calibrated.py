@@ -65,7 +65,7 @@ class Calibrated:
         labels: Their classes, [N].
         groups: Numbers that stand for their patients, [N].
         held_out_scores: Their scores [N, C] from fits that left their patients out. A row is NaN where that would have
-            left a class empty. If the classifier uses facts beside the image, their scores are included.
+            left a class empty, or the backbone was trained on its patient. Any facts' scores are included.
         temperature: What scores are divided by before the softmax.
         novelty: The rule by which an image is unfamiliar.
         tiers: For classes of unequal size, the head's fits to balanced subsamples, which take the place of `state`.
@@ -98,6 +98,7 @@ class Calibrated:
         tuned_features: TunedFeatures | None = None,
         unlabelled: UnlabelledFeatures | None = None,
         task: Task = DEFAULT_TASK,
+        trained_on: Tensor | None = None,
     ) -> Self:
         """Fit and calibrate a head on features [N, D] or maps [N, D, h, w], labels [N] and patients' numbers [N].
 
@@ -107,7 +108,8 @@ class Calibrated:
         4. Find how novel an ordinary image is, beside other patients' images.
 
         Features from a backbone that was tuned to these images would flatter steps 2 to 4. Give `tuned_features` with
-        them, and each fold is judged by a backbone that never saw it.
+        them, and each fold is judged by a backbone that never saw it. Images that it was `trained_on` earlier, by a mask
+        [N], are learned from, but get no held-out scores.
 
         With `unlabelled` images, the fits of steps 1 and 2 learn from those too, but for any that are linked to a
         held-out patient.
@@ -125,6 +127,10 @@ class Calibrated:
         if unlabelled_images:
             scores_without_unlabelled = held_out_scores
             held_out_scores, _ = _cross_validate(head, task, plan, features, labels, groups, tuned_features, unlabelled)
+        if trained_on is not None:
+            held_out_scores[trained_on] = torch.nan
+            if scores_without_unlabelled is not None:
+                scores_without_unlabelled[trained_on] = torch.nan
         scores = held_out_scores
         if not scores.isfinite().all(dim=1).any():
             # No patient can be held out, so the scores of the images that the head was fitted on must do.

@@ -27,12 +27,12 @@ from fsl.errors import UserError, counted, in_a_line
 from fsl.heads.calling import adapts_backbone, float32_with_gradients
 from fsl.heads.meta.adapting import AdaptingLearner
 from fsl.images.sources import read_each
-from fsl.metrics.calibration import Numbers
+from fsl.metrics.calibration import Mask, Numbers
 from fsl.metrics.subgroups import notes_on_subgroups
 from fsl.models.hardware import find_device
 from fsl.models.model import Model
 from fsl.models.pretraining import overlap_warnings
-from fsl.models.provenance import count_trained_on
+from fsl.models.provenance import learned_from
 from fsl.notes import Note, announce
 from fsl.progress import log
 from fsl.results.files import versions
@@ -174,11 +174,22 @@ def _fit_head(
         features = embedder.cached(catalog, rows)
         tuned_features = None
     embedded = None if unlabelled is None else embed_unlabelled(unlabelled, catalog, embedder)
+    notes = []
     with float32_with_gradients(CPU):
-        if embedded is None:
-            return Calibrated.fit(model.head, features, labels, groups, tuned_features), []
-        notes = [*embedded.notes, *embedded.notes_on_use(features, labels, groups)]
-        return Calibrated.fit(model.head, features, labels, groups, unlabelled=embedded.images), notes
+        if embedded is not None:
+            notes = [*embedded.notes, *embedded.notes_on_use(features, labels, groups)]
+        images = None if embedded is None else embedded.images
+        trained_on = torch.from_numpy(_of_trained_patients(model, catalog))
+        return Calibrated.fit(
+            model.head, features, labels, groups, tuned_features, images, trained_on=trained_on
+        ), notes
+
+
+def _of_trained_patients(model: Model, catalog: Catalog) -> Mask:
+    """Say which images [N] share a group with one that the network was trained on."""
+    groups = catalog.group_numbers
+    was_trained_on = learned_from(model.source.trained_on if model.source else [], catalog, stage="val")
+    return np.isin(groups, groups[was_trained_on])
 
 
 def _data_warnings(model: Model, catalog: Catalog) -> list[Note]:
@@ -190,10 +201,10 @@ def _data_warnings(model: Model, catalog: Catalog) -> list[Note]:
     if disputed := int((labels_per_image > 1).sum()):
         message = f"The data gives more than one label to {counted(disputed, 'image')}. medfsl check lists them."
         notes.append(Note("disputed_labels", message))
-    if model.source and (seen := count_trained_on(model.source.trained_on, catalog)):
+    if seen := int(_of_trained_patients(model, catalog).sum()):
         message = (
-            f"The network was trained on {counted(seen, 'labelled image')}, so the held-out figures, the probabilities "
-            "and the sets are too confident."
+            f"The network was trained on {counted(seen, 'labelled image')} or their patients, so only the others give "
+            "the held-out figures, the probabilities and the sets."
         )
         notes.append(Note("trained_on_examples", message))
     return notes

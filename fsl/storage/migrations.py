@@ -132,8 +132,8 @@ def _upgrade_classifier(classifier: Stored) -> Stored:
     if seen := classifier.get("seen"):
         # The file itself held the patients' digests, and nothing recognised a copy.
         patients = seen["patients"]
-        signatures = patients.new_zeros(0, 256).float()
-        private = {"patients": patients, "set_aside": patients[:0], "signatures": signatures, "paths": [[], [], []]}
+        private = {"patients": patients, "set_aside": patients[:0], "trained": patients[:0], "paths": [[], [], []]}
+        private["signatures"] = patients.new_zeros(0, 256).float()
         classifier["seen"] = seen | {"private": private}
     implied: Stored = {
         "warning_kinds": ["other"] * len(classifier["warnings"]),

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 
+import fsl
 from fsl.cli.main import main
 from fsl.heads import HEADS
 from fsl.heads.calling import has_own_parameters
@@ -145,10 +146,13 @@ def test_any_model_can_be_fitted_and_kept(medfsl, fit_keys, model):
     assert [row["label"].lstrip("'") for row in rows().values()] == list(CLASSES)
 
 
-def test_a_network_trained_on_the_same_images_is_warned_of(medfsl, isic_run, isic_root):
+def test_a_network_is_not_judged_on_the_images_that_it_was_trained_on(medfsl, isic_run, isic_root):
     out = medfsl("fit", f"checkpoint={isic_run}", "data=isic2018", f"data.root={isic_root}").out
     assert "ipnet (conv6" in out
     assert "The network was trained on" in out
+    sensitivities = fsl.Classifier.load("classifier").sensitivities_
+    assert sensitivities["DF"].images == 30
+    assert 0 < sensitivities["NV"].images < 10
 
 
 def test_an_image_under_two_labels_is_warned_of(medfsl, fit_keys):

@@ -54,6 +54,12 @@ def test_another_pool_starts_from_the_cached_features_of_the_pictures(monkeypatc
     assert brightest.cached(catalog, rows).item() == pytest.approx(1)
 
 
-def test_cases_are_copies_only_if_all_their_pictures_are():
-    catalog = catalog_of(a=[0, 1], b=[0, 1], c=[0, 2])
-    assert catalog.column("group") == ["a", "a", "c"]
+def test_cases_that_share_a_picture_are_one_group():
+    source = ArraySource({"noise": np.random.default_rng(0).integers(0, 256, (4, 8, 8), np.uint8)})
+    pictures = [Picture(f"noise/{number}") for number in range(4)]
+    cases = [
+        Case("a", (*pictures[:2],), "mole"),
+        Case("b", (*pictures[1:3],), "mole"),
+        Case("c", (pictures[3],), "mole"),
+    ]
+    assert add_digests_and_groups(Catalog.of(source, cases)).column("group") == ["a", "a", "c"]

@@ -171,8 +171,8 @@ def test_the_classifier():
     labels, patients = [path.parts[1] for path in paths], [path.parts[2] for path in paths]
     classifier = fsl.Classifier("ridge", NETWORK, None, "auto", False, "cpu").fit(paths, labels, groups=patients)
     accuracy = classifier.accuracy_
-    assert accuracy.images == 48
-    assert accuracy.low < accuracy.right / 48 <= accuracy.high
+    assert accuracy.images == 48 - 33  # The network was trained on the others.
+    assert accuracy.low < accuracy.right / accuracy.images <= accuracy.high
     assert list(classifier.sensitivities_) == ["blue", "green", "red"]
     assert classifier.classes_.tolist() == ["blue", "green", "red"]
     classifier.save("kept")

@@ -21,8 +21,10 @@ def test_letter_case_counts_only_where_it_tells_two_classes_apart():
     assert targets.tolist() == [2, 1, 0, NO_TARGET, NO_TARGET]
 
 
-def test_a_group_with_two_labels_has_no_target():
-    assert TASK.group_targets(np.array([1, 0, 1, 2]), np.array([0, 1, 0, 1])).tolist() == [1, NO_TARGET]
+def test_a_group_with_two_labels_is_judged_on_the_one_that_matters_most():
+    targets = np.array([1, 0, 2, NO_TARGET, 1, NO_TARGET])
+    groups = np.array([0, 1, 1, 2, 3, 3])
+    assert TASK.group_targets(targets, groups, np.tile([1.0, 0.0, 2.0], (4, 1))).tolist() == [1, 2, NO_TARGET, 1]
 
 
 def test_the_temperature_that_made_the_labels_is_found():

@@ -70,8 +70,10 @@ def spellings(patient: str) -> set[str]:
     if has_view:
         forms.add(" ".join(without_view))
     if mark := marked_number(tokens, PATIENT_WORDS | {"p"}):
-        # What follows the patient's number is a view or a visit. What comes before may be a clinic, and so counts.
-        forms.add(" ".join(tokens[: mark.stop]))
+        # A word or one digit after the number is a view or a visit. In `PAT-2024-001`, the patient is yet to come.
+        following = tokens[mark.stop :]
+        if following and (following[0].isalpha() or (len(following) == 1 and re.search(r"\D\d$", patient))):
+            forms.add(" ".join(tokens[: mark.stop]))
         if has_view:
             forms.add(" ".join(tokens[mark]))
     return forms - {""}

@@ -127,6 +127,8 @@ def test_a_column_that_names_nobody_joins_nobody(column, values):
         ("Mass-Training_P_00001_LEFT_CC", "Calc-Test_P_00001_RIGHT_MLO_1", True),
         ("4411_OD", "4411 OS", True),
         ("P012_V1", "P012_V2", True),
+        ("P012-1", "P12", True),
+        ("PAT-2024-001", "PAT-2024-002", False),
         ("1-12", "11-2", False),
         ("01-001", "01-002", False),
         ("north P1", "south P1", False),
