@@ -108,8 +108,8 @@ class Calibrated:
         4. Find how novel an ordinary image is, beside other patients' images.
 
         Features from a backbone that was tuned to these images would flatter steps 2 to 4. Give `tuned_features` with
-        them, and each fold is judged by a backbone that never saw it. Images that it was `trained_on` earlier, by a mask
-        [N], are learned from, but get no held-out scores.
+        them, and each fold is judged by a backbone that never saw it. Images that it was `trained_on` earlier, by a
+        mask [N], are learned from, but get no held-out scores.
 
         With `unlabelled` images, the fits of steps 1 and 2 learn from those too, but for any that are linked to a
         held-out patient.

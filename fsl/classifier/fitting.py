@@ -180,9 +180,8 @@ def _fit_head(
             notes = [*embedded.notes, *embedded.notes_on_use(features, labels, groups)]
         images = None if embedded is None else embedded.images
         trained_on = torch.from_numpy(_of_trained_patients(model, catalog))
-        return Calibrated.fit(
-            model.head, features, labels, groups, tuned_features, images, trained_on=trained_on
-        ), notes
+        calibrated = Calibrated.fit(model.head, features, labels, groups, tuned_features, images, trained_on=trained_on)
+    return calibrated, notes
 
 
 def _of_trained_patients(model: Model, catalog: Catalog) -> Mask:

@@ -38,14 +38,14 @@ def signatures_of(source: ImageSource, pictures: Sequence[Picture]) -> Signature
                 signatures[stored] = cache.read([digests[row] for row in stored])
                 is_stored[stored] = True
 
-    rows = {pictures[row].id: row for row in np.flatnonzero(~is_stored).tolist()}
+    rows = np.flatnonzero(~is_stored).tolist()
     if not rows:
         return signatures
-    fresh, _ = read_each(partial(read_signature, source), list(rows), "Looking for copies")
-    for image_id, found in fresh.items():
-        signatures[rows[image_id]] = found
-    if cache and fresh:
-        new_rows = [rows[image_id] for image_id in fresh]
+    fresh, _ = read_each(partial(read_signature, source), [pictures[row].id for row in rows], "Looking for copies")
+    read_rows = [row for row in rows if pictures[row].id in fresh]
+    for row in read_rows:
+        signatures[row] = fresh[pictures[row].id]
+    if cache and read_rows:
         with suppress(OSError):
-            cache.add([digests[row] for row in new_rows], signatures[new_rows])
+            cache.add([digests[row] for row in read_rows], signatures[read_rows])
     return signatures
