@@ -11,7 +11,7 @@ NUMBER = re.compile(r"-?\d+([.,]\d+)?", re.ASCII)
 SCIENTIFIC = re.compile(r"\d([.,](?P<decimals>\d+)|(?=E\+[1-9]\d))E\+(?P<exponent>\d{1,3})", re.ASCII | re.IGNORECASE)
 PLACEHOLDERS = ("na", "n/a", "nan", "null", "?", "tbd", "todo", "unknown", "unlabeled", "unlabelled")
 # Slips and habits of typing. Other marks may say something, as in HER2-, A* and BCC?.
-AROUND_A_LABEL = ' .,;:!_"`\N{IDEOGRAPHIC FULL STOP}\N{IDEOGRAPHIC COMMA}'
+AROUND_A_LABEL = '\0 .,;:!_"`\N{IDEOGRAPHIC FULL STOP}\N{IDEOGRAPHIC COMMA}'
 BETWEEN_WORDS = re.compile(r"(?<=[^\W\d_]{2})[ _-]+(?=[^\W\d_]{2})|[ _]+")
 
 SURELY_A_LIST = re.compile(r"[|;]|^[\[{].*,.*[\]}]$")

@@ -77,8 +77,8 @@ def decision_tables(title: str, assessment: Assessment, class_names: list[str]) 
             rows.append([f"Sensitivity within {name}", *rate_cells(rate)])
     rows.append(["Specificity", *rate_cells(specificity)])
     caption = (
-        f"Positive means {' or '.join(positive)}. Sensitivity is the share of those that was called positive, and "
-        "specificity the share of the rest that was called negative."
+        f"Positive means {' or '.join(positive)}. Sensitivity is the share of those that was not cleared, and "
+        "specificity the share of the rest that was."
     )
     if (values := assessment.predictive_values) is not None:
         rows.append(["Positive predictive value", str(values.positive), ""])

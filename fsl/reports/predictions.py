@@ -67,10 +67,8 @@ def _headline(classifier: FittedClassifier, predictions: Predictions, verdicts: 
     if verdicts is not None:
         groups = counted(len(verdicts.groups), "patient or lesion", "patients or lesions")
         text += f". groups.csv has verdicts for {groups}, {verdicts.disagree.sum():,} with images that disagree"
-        if verdicts.decisions is not None:
-            text += (
-                f": {verdicts.decisions.count(POSITIVE):,} positive, and {verdicts.decisions.count(REVIEW):,} review"
-            )
+        if (words := verdicts.decisions) is not None:
+            text += f". Of the verdicts, {words.count(POSITIVE):,} are positive, and {words.count(REVIEW):,} review"
     return f"{text}."
 
 
