@@ -220,7 +220,7 @@ def test_it_predicts_the_same_in_a_new_process_with_everything_else_deleted(medf
     for before, after in zip(rows("../predictions").values(), rows().values(), strict=True):
         for key, value in before.items():
             assert after[key] == value or float(after[key]) == pytest.approx(float(value), abs=1e-5)
-    assert [folder.name for folder in empty_cache.iterdir()] == ["features"]  # No weights were fetched.
+    assert {folder.name for folder in empty_cache.iterdir()} == {"features", "signatures"}  # No weights were fetched.
 
 
 @pytest.mark.slow

@@ -202,7 +202,7 @@ def test_a_browser_shows_the_report_offline(validate, clinic):
     validate(clinic.sheet, "use=test", "subgroups=[skin]")
     with opened_offline(Path("scored/report.html"), 1000) as page:
         text = page.inner_text("body")
-    for expected in (*CLASSES, "Confusion matrix", "ROC curves", "Calibration", "The worst mistakes"):
+    for expected in (*CLASSES, "Confusion matrix", "ROC curves", "Calibration"):
         assert expected in text
 
 

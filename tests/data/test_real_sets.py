@@ -93,7 +93,7 @@ def test_a_real_picture_gives_nearly_the_same_features_in_every_format(real_data
     backbone = load_pretrained("resnet18.a1_in1k").eval()
     # The 12-bit DICOM is stretched to its own range, so it has a little more contrast than the others.
     for pattern, least_cosine in (("colour*", 0.99), ("grey.[pt]*", 0.99), ("grey*", 0.98)):
-        pixels = np.stack([Resize(224)(open_image(path)) for path in Path().glob(pattern)])
+        pixels = np.stack([Resize(224, framing="squash")(open_image(path)) for path in Path().glob(pattern)])
         features = torch.nn.functional.normalize(backbone(as_images(torch.from_numpy(pixels))))
         assert (features @ features.T).min() > least_cosine
 
