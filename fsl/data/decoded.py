@@ -16,9 +16,8 @@ from fsl.images.framings import CROP, PAD
 from fsl.images.resize import Resize
 from fsl.images.sources import ImageSource, described, for_each_image, read_each
 from fsl.progress import progress
-from fsl.storage.cache import RowCache
+from fsl.storage.cache import SHARD_BYTES, RowCache
 
-SHARD_BYTES = 64 * 2**20
 THUMBNAIL_SIDE = 224
 SMALL_SIDE = 64
 

@@ -23,9 +23,9 @@ from fsl.images.resize import Resize
 from fsl.images.sources import ImageSource, read_each
 from fsl.models.augment import as_images, crop_warps, warp
 from fsl.models.digests import attributes_digest, code_digest, is_library_class, weights_digest
-from fsl.models.optional_cache import IMAGES_PER_SHARD, OptionalCache
 from fsl.progress import forecast_progress
 from fsl.storage.cache import RowCache, digest_json
+from fsl.storage.optional_cache import IMAGES_PER_SHARD, OptionalCache
 
 # A batch is small on a CPU, where the activations should stay in the processor's cache.
 PIXELS_PER_BATCH_ON_A_CPU = 2**18

@@ -15,6 +15,7 @@ from fsl.storage.access import close_to_others
 from fsl.storage.atomic import remove_abandoned, write_buffered, write_text
 
 DIGEST_LENGTH = 32
+SHARD_BYTES = 64 * 2**20
 
 
 def cache_folder() -> Path:

@@ -6,9 +6,8 @@ from contextlib import suppress
 import numpy as np
 from numpy.typing import NDArray
 
-from fsl.data.decoded import SHARD_BYTES
 from fsl.progress import log
-from fsl.storage.cache import RowCache, cache_folder
+from fsl.storage.cache import SHARD_BYTES, RowCache, cache_folder
 
 # An interrupted run loses at most this many images' work.
 IMAGES_PER_SHARD = 2048
