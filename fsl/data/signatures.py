@@ -1,7 +1,6 @@
 """The signatures of pictures, by which copies and blank frames are told. Each is worked out once, into the cache."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -10,9 +9,10 @@ from fsl.data.case import Picture
 from fsl.images.decoding import DECODER_VERSION
 from fsl.images.similarity import FREQUENCIES, SIDE, Signatures, signature
 from fsl.images.sources import ImageSource, read_each
-from fsl.storage.cache import RowCache
+from fsl.storage.optional_cache import OptionalCache
 
 DECODED_SIDE = 4 * SIDE
+RECIPE: dict[str, object] = {"decoder": DECODER_VERSION, "side": SIDE, "frequencies": FREQUENCIES}
 
 
 def read_signature(source: ImageSource, image_id: str) -> Signatures:
@@ -24,28 +24,16 @@ def signatures_of(source: ImageSource, pictures: Sequence[Picture]) -> Signature
 
     Pictures that have no digests leave nothing in the cache.
     """
-    digests = [picture.digest for picture in pictures]
-    signatures = np.zeros((len(pictures), FREQUENCIES**2), dtype=np.float32)
-    is_stored = np.zeros(len(pictures), dtype=bool)
-    cache = None
-    if any(digests):
-        # A cache that is full or read-only costs only time.
-        with suppress(OSError, ValueError, EOFError):
-            cache = RowCache("signatures", {"decoder": DECODER_VERSION, "side": SIDE, "frequencies": FREQUENCIES})
-            missing = {digests[position] for position in cache.missing(digests)}
-            stored = [row for row, digest in enumerate(digests) if digest not in missing]
-            if stored:
-                signatures[stored] = cache.read([digests[row] for row in stored])
-                is_stored[stored] = True
-
-    rows = np.flatnonzero(~is_stored).tolist()
-    if not rows:
-        return signatures
-    fresh, _ = read_each(partial(read_signature, source), [pictures[row].id for row in rows], "Looking for copies")
-    read_rows = [row for row in rows if pictures[row].id in fresh]
-    for row in read_rows:
-        signatures[row] = fresh[pictures[row].id]
-    if cache and read_rows:
-        with suppress(OSError):
-            cache.add([digests[row] for row in read_rows], signatures[read_rows])
-    return signatures
+    digests = {picture.id: picture.digest for picture in pictures}
+    cache = OptionalCache("signatures", RECIPE) if any(digests.values()) else None
+    found = cache.find(digests) if cache else {}
+    if wanted := [image_id for image_id in digests if image_id not in found]:
+        fresh, _ = read_each(partial(read_signature, source), wanted, "Looking for copies")
+        found |= fresh
+        if cache:
+            for image_id, row in fresh.items():
+                cache.add(digests[image_id], row)
+            cache.flush()
+    blank = np.zeros(FREQUENCIES**2, dtype=np.float32)
+    rows = [found.get(picture.id, blank) for picture in pictures]
+    return np.array(rows, dtype=np.float32).reshape(len(pictures), len(blank))

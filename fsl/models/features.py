@@ -105,7 +105,8 @@ class Embedder:
 
         Pixels are never stored. Features share the cache of `cached`; without `use_cache`, nothing is left behind.
         """
-        cache = OptionalCache(self._recipe(copy=0)) if use_cache else None
+        loss = "these images will be embedded again next time"
+        cache = OptionalCache("features", self._recipe(copy=0), loss) if use_cache else None
         chunk_size = BATCHES_PER_CHUNK * self.batch_size
         try:
             with forecast_progress(task, len(ids)) as advance:

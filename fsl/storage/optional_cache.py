@@ -1,4 +1,4 @@
-"""The cache of features, for work that can go on without it."""
+"""A cache for work that can go on without it."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -12,23 +12,29 @@ from fsl.storage.cache import SHARD_BYTES, RowCache, cache_folder
 # An interrupted run loses at most this many images' work.
 IMAGES_PER_SHARD = 2048
 
-Features = NDArray[np.float32]
+Row = NDArray[np.float32]
 
 
 class OptionalCache:
-    """The features of one recipe. A cache that is full or read-only costs only time."""
+    """The rows of one kind and recipe. A cache that is full or read-only costs only time.
 
-    def __init__(self, recipe: dict[str, object]) -> None:
+    Args:
+        loss: What that costs, as the end of a note to the user. Without it, nothing is said.
+    """
+
+    def __init__(self, kind: str, recipe: dict[str, object], loss: str = "") -> None:
+        self._kind = kind
+        self._loss = loss
         self._rows: RowCache | None = None
-        self._unwritten: dict[str, Features] = {}
+        self._unwritten: dict[str, Row] = {}
         self._is_writable = True
         try:
-            self._rows = RowCache("features", recipe)
+            self._rows = RowCache(kind, recipe)
         except OSError as error:
             self._stop_writing(error)
 
-    def find(self, digests: Mapping[str, str]) -> dict[str, Features]:
-        """Return the features that the cache has of some images, from their digests. Both are by id."""
+    def find(self, digests: Mapping[str, str]) -> dict[str, Row]:
+        """Return the rows that the cache has of some images, from their digests. Both are by id."""
         if self._rows is None:
             return {}
         listed = list(digests.values())
@@ -39,14 +45,14 @@ class OptionalCache:
             return dict(zip(stored, self._rows.read(list(stored.values())), strict=True))
         return {}
 
-    def add(self, digest: str, features: Features) -> None:
-        """Keep one image's features. They are written once they fill a shard, as many small shards are slow to open."""
-        self._unwritten[digest] = features
-        if len(self._unwritten) >= min(IMAGES_PER_SHARD, SHARD_BYTES // features.nbytes):
+    def add(self, digest: str, row: Row) -> None:
+        """Keep one image's row. Rows are written once they fill a shard, as many small shards are slow to open."""
+        self._unwritten[digest] = row
+        if len(self._unwritten) >= min(IMAGES_PER_SHARD, SHARD_BYTES // row.nbytes):
             self.flush()
 
     def flush(self) -> None:
-        """Write the features that have been added since the last call."""
+        """Write the rows that have been added since the last call."""
         unwritten = self._unwritten
         self._unwritten = {}
         if self._rows is None or not self._is_writable or not unwritten:
@@ -58,9 +64,6 @@ class OptionalCache:
 
     def _stop_writing(self, error: OSError) -> None:
         self._is_writable = False
-        log.warning(
-            "Note: Can't keep features in %s (%s), so these images will be embedded again next time. "
-            "MEDFSL_CACHE names another folder.",
-            cache_folder(),
-            error.strerror,
-        )
+        if self._loss:
+            message = "Note: Can't keep %s in %s (%s), so %s. MEDFSL_CACHE names another folder."
+            log.warning(message, self._kind, cache_folder(), error.strerror, self._loss)
