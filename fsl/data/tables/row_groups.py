@@ -27,11 +27,11 @@ def groups_of(rows: Sequence[Row], columns: Columns) -> list[str]:
 
     filled = []
     for group, owner, lesion in zip(groups, owners, lesions, strict=True):
-        known_owners = list(owners_by_lesion[folded(lesion)].values())
+        known_owners = owners_by_lesion[folded(lesion)].values()
         if are_lesions and lesion and owner and len(known_owners) > 1:
             filled.append(f"{lesion} of {owner}")
         elif lesion and not group and len(known_owners) <= 1:
-            filled.append(known_owners[0] if known_owners else f"lesion {folded(lesion)}")
+            filled.append(next(iter(known_owners), f"lesion {folded(lesion)}"))
         else:
             filled.append(group)
     return filled
